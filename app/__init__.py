@@ -1,0 +1,1 @@
+"""What people touch: the REST API and the command line."""

@@ -1,0 +1,1 @@
+"""Foldjury: a fold-recognition metaserver."""

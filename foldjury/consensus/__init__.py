@@ -1,0 +1,1 @@
+"""Agreement between models, and the networks that rank them."""

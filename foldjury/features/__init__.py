@@ -1,0 +1,1 @@
+"""What the servers know of a query and of each template."""

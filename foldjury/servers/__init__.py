@@ -1,0 +1,1 @@
+"""Fold-recognition servers, behind one interface."""

@@ -1,0 +1,1 @@
+"""Jobs: their tables, the durable pipeline and the replay cache."""
