@@ -1,0 +1,1 @@
+"""Ranking a pool of models that the user brings."""
