@@ -73,7 +73,7 @@ def load(_: Any, array: types.Array, index: types.Type) -> Any:
     kind = _vector_of(array.dtype)
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args, kind.ir), align=2)
+        return builder.load(_address(context, builder, array, args[0], args[1], kind.ir), align=2)
 
     return kind(array, types.intp), build
 

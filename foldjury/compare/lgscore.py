@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldjury.compare.superposition import (
+    EXACT,
     ROUGH,
     Floats,
     centred,
@@ -30,7 +31,7 @@ SIMILAR = 3.0  # P < 0.001
 SEED_LENGTH = 6
 RESIDUES_PER_SEED = 14
 SUBSET_ROUNDS = 2
-SUBSET_SQUARINGS = 12
+PRICE_SPREAD = (1.0, 0.6, 1.0, 1.3)
 SHELL, SHELL_SEED, SHELL_STRIDE = 11.0, 4, 3
 
 
@@ -190,7 +191,7 @@ def _price(statistics: Statistics, size: int, z: float) -> float:
 def _judge_subsets(n: int, statistics: Statistics, room: Scratch, best_z: float, best: tuple[Floats, Floats]) -> float:
     """Fit on each lane's subset and leave its Z in `room.lanes[0]`. One that beats `best_z` is copied to `best`."""
     weights, similarity, sizes, gaps = room.weights, room.similarity, room.lanes[3], room.lanes[4]
-    fit(room.x, room.y, weights, n, SUBSET_SQUARINGS, room.motion)
+    fit(room.x, room.y, weights, n, EXACT, room.motion)
     _measure(n, statistics.d0_squared, room)
     total, winner = splat(0.0), -1
     for i in range(n):
@@ -231,6 +232,8 @@ def _search_subsets(n: int, statistics: Statistics, room: Scratch, best: tuple[F
         # A first guess: the subset holds a little more than the similarities add up to.
         size = min(max(n, MIN_SUBSET), max(MIN_SUBSET, int(1.1 * lane(total, k))))
         prices[k] = _price(statistics, size, (0.9 * M * lane(total, k) - statistics.mu[size]) / statistics.sigma[size])
+        # Lanes often reach the same superposition, and Z can peak at two sizes.
+        prices[k] *= PRICE_SPREAD[k % len(PRICE_SPREAD)]
     for attempt in range(SUBSET_ROUNDS + 6):
         _choose_subsets(n, room)
         best_z = _judge_subsets(n, statistics, room, best_z, best)

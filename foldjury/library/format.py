@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,7 @@ class Library:
     dssp: NDArray[np.uint8]  # index into alphabet.DSSP_STATES
     burial: NDArray[np.uint8]  # percent of the residue's surface that is buried
     profile: NDArray[np.uint8]  # (residues, 20): 255 * sqrt(frequency)
-    labels: dict[str, dict[str, str]] = field(default_factory=dict)  # by classification, then by id
+    labels: dict[str, dict[str, str]]  # by classification, then by id
 
     @classmethod
     def open(cls, folder: Path, name: str) -> "Library":
@@ -67,7 +67,7 @@ class Library:
             arrays = {key: np.asarray(np.load(folder / f"{key}.npy", mmap_mode="r")) for key in ARRAYS}
         except (OSError, ValueError, KeyError, EOFError) as error:
             raise FoldjuryError(f"library '{name}' in {folder} is damaged: {error}") from error
-        return cls(folder, name, manifest, **arrays)
+        return cls(folder, name, manifest, labels={}, **arrays)
 
     def __len__(self) -> int:
         return len(self.ids)

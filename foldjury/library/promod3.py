@@ -40,7 +40,7 @@ def read_structure_db(path: Path) -> tuple[list[str], dict[str, np.ndarray]]:
     try:
         with path.open("rb") as file:
             file.seek(CHAIN_TABLE)
-            table = [
+            table: list[tuple] = [
                 (f"{_read_text(file).lower()}_{_read_text(file)}", *_read(file, "<IHH3f"))
                 for _ in range(_read(file, "<Q")[0])
             ]

@@ -97,7 +97,7 @@ def read_pool(
         raise InputError("the models' residue numbers span too long a sequence; give the target's sequence")
     kept = []
     for name, (origin, chains) in zip(_names([origin for origin, _ in read]), read, strict=True):
-        matched = [(each, pairs) for each in chains if (pairs := match(each, target)) is not None]
+        matched = [(each, paired) for each in chains if (paired := match(each, target)) is not None]
         if matched:
             kept.append((name, origin, *max(matched, key=lambda found: len(found[1]))))
         else:
@@ -108,8 +108,8 @@ def read_pool(
         raise InputError("no model has the target's sequence")
     names, origins, chosen, pairs = (list(column) for column in zip(*kept, strict=True))
     ca = np.full((len(kept), len(target), 3), np.nan, np.float32)
-    for row, each, paired in zip(ca, chosen, pairs, strict=True):
-        row[paired[:, 1]] = each.ca[paired[:, 0]]
+    for row, each, placed in zip(ca, chosen, pairs, strict=True):
+        row[placed[:, 1]] = each.ca[placed[:, 0]]
     starts = Counter(int(each.numbers[p[0, 0]] - p[0, 1]) for each, p in zip(chosen, pairs, strict=True))
     notes = []
     if complexes := sum(len(chains) > 1 for _, chains in read):

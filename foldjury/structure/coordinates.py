@@ -109,7 +109,7 @@ def _letter(name: str) -> str | None:
 
 
 def _chain(name: str, residues: list[gemmi.Residue], ca_only: bool) -> Chain:
-    letters, numbers, codes, atoms, absent = [], [], [], [], [np.nan] * 3
+    letters, numbers, codes, atoms, absent = list[str](), list[int](), list[str](), list[tuple](), [np.nan] * 3
     for residue in residues:
         letter = _letter(residue.name)
         if letter is None or (ca := residue.find_atom("CA", "*")) is None:
@@ -130,7 +130,7 @@ def _chain(name: str, residues: list[gemmi.Residue], ca_only: bool) -> Chain:
             atoms.append((absent, place, absent, absent))
         else:
             found = (residue.find_atom(atom, "*") for atom in BACKBONE)
-            atoms.append(tuple(atom.pos.tolist() if atom else absent for atom in found))  # type: ignore[arg-type]
+            atoms.append(tuple(atom.pos.tolist() if atom else absent for atom in found))
     return Chain(name, "".join(letters), np.array(numbers, np.int32), "".join(codes), np.array(atoms, np.float32))
 
 

@@ -14,7 +14,8 @@ CONTACT_BINS = 4  # under 8 Å
 def beta_carbons(backbone: NDArray[np.float32]) -> NDArray[np.float32]:
     """Ideal CB positions, for glycine too. The coefficients are trRosetta's (Yang et al. 2020)."""
     before, after = backbone[:, 1] - backbone[:, 0], backbone[:, 2] - backbone[:, 1]
-    return backbone[:, 1] - 0.58273431 * np.cross(before, after) + 0.56802827 * before - 0.54067466 * after
+    offset = -0.58273431 * np.cross(before, after) + 0.56802827 * before - 0.54067466 * after
+    return (backbone[:, 1] + offset).astype(np.float32)
 
 
 @kernel

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from io import BytesIO, StringIO
 
 import numpy as np
-from Bio import Align, Blast
+from Bio import Blast
 from numpy.typing import NDArray
 
 from foldjury.errors import InputError
@@ -41,16 +41,15 @@ def _from_rows(query: str, template: str, score: float, evalue: float, start: in
     )
 
 
-def _from_alignment(hit: Align.Alignment, query: str, template: str, score: float, evalue: float) -> Reported:
-    if not hit.coordinates.size:
-        raise InputError("its hits have no alignments")
-    return _from_rows(query, template, score, evalue, int(hit.coordinates[1, 0]), [hit[1], hit[0]])
-
-
 def _hhr(text: str) -> Iterator[Reported]:
-    for hit in Align.parse(StringIO(text), "hhr"):
-        notes = hit.annotations
-        yield _from_alignment(hit, hit.query.id, hit.target.annotations["hmm_name"], notes["Score"], notes["E-value"])
+    # Biopython's reader fails on a template that has a name and no description.
+    query = text.split(maxsplit=2)[1]
+    for block in re.split(r"^No \d+\s*\n>", text, flags=re.MULTILINE)[1:]:
+        lines = re.findall(r"^([QT]) (?!Consensus|ss_)\S+\s+(\d+) (\S+)\s+\d+ \(\d+\)", block, re.MULTILINE)
+        rows = ["".join(row for side, _, row in lines if side == wanted) for wanted in "QT"]
+        fields = dict(re.findall(r"([\w-]+)=(\S+)", block))
+        score, evalue = float(fields["Score"]), float(fields["E-value"])
+        yield _from_rows(query, block.split()[0], score, evalue, int(lines[0][1]) - 1, rows)
 
 
 def _blast_xml(text: str) -> Iterator[Reported]:
@@ -59,8 +58,14 @@ def _blast_xml(text: str) -> Iterator[Reported]:
     for query, record in records.items():
         for hit in record:
             name = hit.target.description.split()[0] if hit.target.id.startswith("gnl|BL_ORD_ID") else hit.target.id
-            notes = hit[0].annotations
-            yield _from_alignment(hit[0], query or "", name.removeprefix("lcl|"), notes["bit score"], notes["evalue"])
+            if not (best := hit[0]).coordinates.size:
+                raise InputError("its hits have no alignments")
+            score, evalue, start = (
+                best.annotations["bit score"],
+                best.annotations["evalue"],
+                int(best.coordinates[1, 0]),
+            )
+            yield _from_rows(query or "", name.removeprefix("lcl|"), score, evalue, start, [best[1], best[0]])
 
 
 def _table(text: str) -> Iterator[Reported]:

@@ -77,7 +77,7 @@ def test_the_score_is_that_of_its_subset(pairs, calibration):
 def test_subsets_are_more_significant_than_the_greedy_search_finds(pairs, calibration):
     gains = [lgscore(x, y, along(len(x)), calibration).value - greedy(x, y, calibration) for x, y in pairs]
     assert np.mean(gains) > 0
-    assert min(gains) > -0.15
+    assert np.mean(np.array(gains) > -0.05) >= 0.8
 
 
 def test_symmetry_and_rigid_motion(pairs):

@@ -1,0 +1,1 @@
+"""Alignment of a query to templates, given the score of every pair of residues."""
