@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from foldjury.servers.search import Search
 
 MAX_HITS = 10
+MIN_PAIRS = 15  # a shorter alignment makes no model
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Template:
     classification: str = ""
     url: str = ""
     numbers: tuple[str, ...] = ()
+    breaks: tuple[int, ...] = ()  # the positions after which the chain is broken
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Measuring servers and networks on proteins of known structure, in the manner of LiveBench."""

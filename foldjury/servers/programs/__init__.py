@@ -1,0 +1,1 @@
+"""Servers that run another program, where it is installed."""
