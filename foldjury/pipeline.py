@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import version
 
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from foldjury.compare.lgscore2 import lgscore2_matrix
 from foldjury.consensus.agreement import compare_models
 from foldjury.consensus.networks import NETWORKS, network_name
 from foldjury.errors import FoldjuryError, InputError, UnavailableError
@@ -102,6 +103,13 @@ class Predictor:
         }
         return Prediction(query, ranked, jury.outputs, missing, notes, provenance)
 
+    def compare_templates(self, prediction: Prediction) -> tuple[list[str], np.ndarray]:
+        """The library templates of a prediction, and LGscore2 between every two. Pairs are cached across jobs."""
+        library = self.resources.library()
+        ids = [name for name in dict.fromkeys(m.hit.template.id for m in prediction.models) if name in library.index]
+        cache = self.settings.home / "cache" / "template-pairs.sqlite"
+        return ids, lgscore2_matrix([library.ca(library.index[name]) for name in ids], cache, self.threads)
+
     def predict(
         self,
         query: str | Query,
@@ -109,19 +117,14 @@ class Predictor:
         exclude: Iterable[str] = (),
         servers: Iterable[str | Server] | str | None = None,
         network: str | None = None,
-        on_result: Callable[[ServerResult], object] | None = None,
     ) -> Prediction:
         """`query` is a bare sequence, one FASTA record or an alignment. `exclude` names templates to hide."""
         query, chosen = parse_query(query) if isinstance(query, str) else query, self.servers(servers)
         network = network_name(network)
         if not chosen:
             raise InputError("no server was chosen")
-        search, results = self.search(query, [exclude] if isinstance(exclude, str) else exclude), []
-        for server in chosen:
-            results.append(self.run(server, search))
-            if on_result:
-                on_result(results[-1])
-        return self.rank(search, results, network)
+        search = self.search(query, [exclude] if isinstance(exclude, str) else exclude)
+        return self.rank(search, [self.run(server, search) for server in chosen], network)
 
 
 @cache

@@ -2,8 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from dbos import DBOS, SetWorkflowID
@@ -59,15 +58,12 @@ class Service:
             except NotFoundError:
                 pass  # deleted meanwhile
             except Exception as error:
-                if self.stopping:  # the job stays as it is, for the next start
-                    raise
                 if not isinstance(error, FoldjuryError):
                     logger.exception("job %s failed", job_id[:8])
                 store.stop(job_id, Status.FAILED, str(error) or type(error).__name__)
             finally:
                 steps.prepared.cache_clear()
-                if not self.stopping:
-                    DBOS.wake_queue(QUEUE)
+                DBOS.wake_queue(QUEUE)
 
         self.workflow = run_job
 
@@ -79,40 +75,33 @@ class Service:
             self.problem = str(error)
             logger.error("%s", error)
 
-    @contextmanager
-    def running(self) -> Iterator["Service"]:
-        home, self.stopping = self.settings.home, False
+    def start(self) -> None:
+        """There is no stopping: the process ends, and the next start resumes as after a crash."""
+        home = self.settings.home
         server_names(self.settings.servers)
         home.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(home / "service.lock").acquire(timeout=0)
+            self.lock = FileLock(home / "service.lock").acquire(timeout=0)
         except Timeout as error:
             raise FoldjuryError(f"another service is using {home}; stop it, or set FOLDJURY_HOME") from error
-        with lock:
-            self.store = Store(open_database(home / "jobs.sqlite"))
-            self._define_workflow()
-            engine = sqlite_engine(home / "workflows.sqlite")
-            DBOS(
-                config={
-                    "name": "foldjury",
-                    "system_database_url": "sqlite:///workflows.sqlite",
-                    "system_database_engine": engine,
-                    "application_version": WORKFLOW_VERSION,
-                    "log_level": "ERROR",
-                }
-            )
-            DBOS.launch()
-            try:
-                # A job uses every core, so one runs at a time.
-                DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=0.25)
-                # The last run may have ended between storing a job and queueing it.
-                for job_id in self.store.unfinished():
-                    self._enqueue(job_id)
-                threading.Thread(target=self._load, daemon=True).start()
-                yield self
-            finally:
-                self.stopping = True
-                DBOS.destroy(destroy_registry=True)
+        self.store = Store(open_database(home / "jobs.sqlite"))
+        self._define_workflow()
+        DBOS(
+            config={
+                "name": "foldjury",
+                "system_database_url": "sqlite:///workflows.sqlite",  # tells the dialect; the engine has the path
+                "system_database_engine": sqlite_engine(home / "workflows.sqlite"),
+                "application_version": WORKFLOW_VERSION,
+                "log_level": "ERROR",
+            }
+        )
+        DBOS.launch()
+        # A job uses every core, so one runs at a time.
+        DBOS.register_queue(QUEUE, worker_concurrency=1, polling_interval_sec=0.25)
+        # The last run may have ended between storing a job and queueing it.
+        for job_id in self.store.unfinished():
+            self._enqueue(job_id)
+        threading.Thread(target=self._load, daemon=True).start()
 
     def _enqueue(self, job_id: str) -> None:
         with SetWorkflowID(job_id):

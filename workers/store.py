@@ -13,6 +13,8 @@ from foldjury.errors import FoldjuryError
 from foldjury.servers.result import ServerResult
 from foldjury.structure.archives import InputFile
 
+NO_JOB = "there is no such job"
+
 
 class NotFoundError(FoldjuryError):
     """No such job, or no such file of it."""
@@ -56,11 +58,13 @@ class Store:
         with self.transaction() as session:
             if job := session.get(Job, job_id):
                 return job
-        raise NotFoundError("there is no such job")
+        raise NotFoundError(NO_JOB)
 
     def request(self, job_id: str) -> dict[str, Any]:
         with self.transaction() as session:
-            return session.scalars(select(Job.request).where(Job.id == job_id)).one()
+            if request := session.scalar(select(Job.request).where(Job.id == job_id)):
+                return request
+        raise NotFoundError(NO_JOB)
 
     def unfinished(self) -> Sequence[str]:
         with self.transaction() as session:
@@ -116,6 +120,6 @@ class Store:
                 delete(ServerRun).where(ServerRun.job_id == job_id).returning(ServerRun.result_key)
             ).all()
             if not session.scalar(delete(Job).where(Job.id == job_id).returning(Job.id)):
-                raise NotFoundError("there is no such job")
+                raise NotFoundError(NO_JOB)
             used = exists().where(ServerRun.result_key == CachedResult.key)
             session.execute(delete(CachedResult).where(CachedResult.key.in_(keys), ~used))

@@ -4,7 +4,6 @@ import logging
 import os
 import signal
 import socket
-import sys
 from typing import Annotated
 
 import typer
@@ -31,15 +30,15 @@ def serve(
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise FoldjuryError(f"cannot listen on {host}:{port}: {error.strerror}") from error
-    # uvicorn raises the signal again once it has stopped.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)
-    with Service(load_settings()).running() as service:
-        complain(f"Foldjury is at http://{host}:{listener.getsockname()[1]}/docs")
+    service = Service(load_settings())
+    server = uvicorn.Server(
         # A job's URL is its password, so requests are not logged.
-        uvicorn.Server(uvicorn.Config(create_app(service), log_level="warning", timeout_graceful_shutdown=5)).run(
-            [listener]
-        )
-    # A running step cannot be interrupted and need not be awaited: it runs again at the next start.
-    sys.stderr.flush()
-    os._exit(0)
+        uvicorn.Config(create_app(service), log_level="warning", timeout_graceful_shutdown=5)
+    )
+    # uvicorn closes its connections and then passes the signal on to here. A running step cannot be interrupted and
+    # need not be awaited: it runs again at the next start.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: os._exit(0))
+    service.start()
+    complain(f"Foldjury is at http://{host}:{listener.getsockname()[1]}/docs")
+    server.run([listener])

@@ -39,16 +39,15 @@ def lgscore2(x: Floats, y: Floats) -> float:
     return significance((aligned_z(x, y) - LOCATION @ terms) / np.exp(LOG_SCALE @ terms))
 
 
-def lgscore2_matrix(traces: Sequence[Floats], cache: Path | None = None, threads: int = 1) -> Floats:
+def lgscore2_matrix(traces: Sequence[Floats], cache: Path, threads: int = 1) -> Floats:
     """All against all. `cache` is an SQLite file that keeps each pair's score under a hash of the coordinates."""
     keys = [
         blake2b(np.ascontiguousarray(trace, np.float32).data, digest_size=12, salt=VERSION).digest() for trace in traces
     ]
     by_key = dict(zip(keys, traces, strict=True))
     pairs = [(a, b) for a in by_key for b in by_key if a <= b]
-    if cache:
-        cache.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(cache or ":memory:", timeout=60)) as database:
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(cache, timeout=60)) as database:
         database.execute("CREATE TABLE IF NOT EXISTS pairs (key BLOB PRIMARY KEY, score REAL) WITHOUT ROWID")
         rows = {
             (a, b): database.execute("SELECT score FROM pairs WHERE key = ?", (a + b,)).fetchone() for a, b in pairs

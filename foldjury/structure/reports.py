@@ -97,13 +97,13 @@ def _table(text: str) -> Iterator[Reported]:
 
 
 def is_report(text: str) -> bool:
-    row = next((line for line in StringIO(text) if line.strip() and not line.startswith("#")), "")
+    row = next((line for line in StringIO(text, None) if line.strip() and not line.startswith("#")), "")
     return row.lstrip().startswith(("Query ", "<?xml")) or row.count("\t") >= 11
 
 
 def parse_report(text: str) -> list[Reported]:
     """In the program's order."""
-    text = text.lstrip().replace("\r\n", "\n")
+    text = "\n".join(line.rstrip() for line in text.lstrip().splitlines())
     reader = _hhr if text.startswith("Query ") else _blast_xml if text.startswith("<?xml") else _table
     try:
         return [hit for hit in reader(text) if len(hit.pairs)]

@@ -154,7 +154,9 @@ def read_exclusions(path: Path) -> dict[str, set[str]]:
     """The templates to hide from each query, from lines of `query id<TAB>template id`."""
     exclusions: dict[str, set[str]] = {}
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        fields = [field.strip('"') for field in line.split()]
+        # In a table, further columns are remarks, and an id is the first word of its cell.
+        cells = [next(iter(cell.split()), "") for cell in line.strip().split("\t") if cell.strip()][:2]
+        fields = [field.strip('"') for field in (cells if len(cells) == 2 else line.split())]
         if not fields or fields[0].startswith("#"):
             continue
         if len(fields) != 2:

@@ -1,15 +1,16 @@
 import json
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import tmtools
 
-from foldjury import compare_files
+from foldjury import Predictor, compare_files
 from foldjury.compare import lgscore2 as module
 from foldjury.compare.alignment import align_structures
-from foldjury.compare.lgscore2 import lgscore2, lgscore2_matrix
+from foldjury.compare.lgscore2 import lgscore2
 from foldjury.compare.measures import lddt, similarity
 from foldjury.structure.pdb import backbone_pdb
 
@@ -72,11 +73,15 @@ def test_tiny_and_collapsed_chains(bromodomain, n):
     assert similarity(y[:n], y[:n], len(y)).tm_score == pytest.approx(n / len(y), abs=1e-3)
 
 
-def test_template_pairs_are_cached(templates, tmp_path, monkeypatch):
-    first = lgscore2_matrix(templates[:5], tmp_path / "pairs.sqlite", threads=2)
-    assert first[0, 1] == pytest.approx(lgscore2(templates[0], templates[1]), abs=0.01)
+def test_template_pairs_are_cached_across_jobs(predictor, prediction, library, monkeypatch):
+    ids, matrix = predictor.compare_templates(replace(prediction, models=prediction.models[:20]))
+    assert matrix[0, 1] == pytest.approx(lgscore2(*(library.ca(library.index[name]) for name in ids[:2])), abs=0.01)
     monkeypatch.delattr(module, "lgscore2")
-    assert np.array_equal(lgscore2_matrix(templates[4::-1], tmp_path / "pairs.sqlite"), first[::-1, ::-1])
+    others, again = Predictor(predictor.settings).compare_templates(
+        replace(prediction, models=prediction.models[19::-1])
+    )
+    order = [ids.index(name) for name in others]
+    assert np.array_equal(again, matrix[np.ix_(order, order)])
 
 
 def test_command(cli, data):

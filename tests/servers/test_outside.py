@@ -44,7 +44,7 @@ def test_programs(needs, small, bromodomain, name, tmp_path):
     # The program's own output as an import. It names no chain of ours, so templates are found by their letters.
     [server], search = small.servers(name), small.search(Query("q", bromodomain.sequence))
     report = server.report(search, server.database(search), tmp_path, 10)
-    imported = Imported(InputFile("result", report.replace("\n", "\r\n").encode())).search(search)[0]
+    imported = Imported(InputFile("result", report.replace("\n", " \r").encode())).search(search)[0]
     assert imported.template.id == first.template.id
     assert np.array_equal(imported.pairs, first.pairs)
 

@@ -91,7 +91,7 @@ def test_equal_lengths_are_a_batch_unless_the_file_says_otherwise(tmp_path):
 
 
 def test_exclusions(tmp_path):
-    (path := tmp_path / "exclude.tsv").write_bytes(b'\xef\xbb\xbfq\t1abc_A\r\n\r\n"q"\t"2abc_B"\r\n')
+    (path := tmp_path / "exclude.tsv").write_bytes(b'\xef\xbb\xbfq\t1abc_A\r\n\r\n"q human"\t"2abc_B"\ta remark\r\n')
     assert read_exclusions(path) == {"q": {"1abc_A", "2abc_B"}}
     path.write_text("q\t1abc_A\nq,2abc_B\n")
     with pytest.raises(InputError, match="line 2"):
