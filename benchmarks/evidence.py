@@ -39,9 +39,7 @@ def main() -> None:
     targets = [record for record in records if isinstance(record, Target) and record.tier == "hard"][: given.targets]
     given.out.mkdir(parents=True, exist_ok=True)
     aligned = with_alignments(targets, given.database, given.out)
-    print(
-        f"{len(targets)} targets; median homologues by MMseqs2: {np.median([len(t.query.homologues) for t in aligned]):.0f}"
-    )
+    print(f"{len(targets)} targets; median depth {np.median([len(t.query.homologues) for t in aligned]):.0f}")
     for esm in (load_settings().esm, "none"):
         for name, inputs, database in (
             ("sequence", targets, None),
@@ -60,7 +58,7 @@ def main() -> None:
                 [(o.networks["graded"].first.tm_score, o.networks["graded"].seconds) for o in outcomes]
             ).T
             print(
-                f"ESM-2 {esm}, {name}: mean TM-score {tm.mean():.3f}, {(tm >= CORRECT_TM).sum()} correct, {seconds.mean():.1f} s",
+                f"{esm}, {name}: TM-score {tm.mean():.3f}, {(tm >= CORRECT_TM).sum()} correct, {seconds.mean():.1f} s",
                 flush=True,
             )
 

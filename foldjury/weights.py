@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from foldjury.errors import FoldjuryError
@@ -38,8 +38,9 @@ class Weights:
         return module.eval().requires_grad_(False)
 
     def save(self, name: str, tensors: dict[str, Tensor]) -> None:
+        plain = {key: tensor.detach().contiguous() for key, tensor in tensors.items()}
         with staged_file(self.folder / f"{name}.safetensors") as path:
-            save_file({k: t.detach().contiguous() for k, t in tensors.items()}, path, {"format": str(FORMAT_VERSION)})
+            path.write_bytes(save(plain, {"format": str(FORMAT_VERSION)}))
 
     def digest(self, *names: str) -> str:
         return hashlib.sha256(b"".join(self.path(name).read_bytes() for name in names)).hexdigest()[:16]

@@ -27,7 +27,7 @@ FOLDS = 4
 CUTOFF_PRECISION = 0.8  # of a server's models near its cut-off, this share is correct
 DECAY = {"graded": 1e-4, "nn-model": 2e-3}
 CHOICE_WEIGHT = 12.0
-WRONG_TM = 0.3
+WRONG_TM, WRONG_LGSCORE2 = 0.3, 1.5  # a wrong template's model is below both
 TAIL = (0.02, 0.6)  # the range of E-values that the significance is fitted on
 
 
@@ -63,13 +63,19 @@ def _cutoff(examples: list[Example], server: str) -> float:
 
 
 def _significance(examples: list[Example], server: str) -> Tensor:
-    """The intercept and slope of the log of the chance that a template is wrong and reaches a score."""
-    wrong = _column(examples, server, lambda e: (e.lgscore2 <= SIMILAR) & (e.tm < WRONG_TM))
-    scores = np.sort(_column(examples, server, lambda e: e.pool.scores)[wrong])[::-1]
+    """a, b and c, where a template is wrong and reaches a score with the chance exp(a + b * score / length^c)."""
+    wrong = [
+        e.pool.scores[(e.pool.servers == server) & (e.lgscore2 < WRONG_LGSCORE2) & (e.tm < WRONG_TM)] for e in examples
+    ]
+    lengths = [example.pool.length for example in examples]
+    tops = [(n, scores.max()) for n, scores in zip(lengths, wrong, strict=True) if scores.max(initial=0) > 0]
+    # Chance scores of some servers grow with the query's length.
+    power = max(np.polyfit(*np.log(tops).T, 1)[0], 0)
+    scores = np.sort(np.concatenate([scores / n**power for n, scores in zip(lengths, wrong, strict=True)]))[::-1]
     expected = np.arange(1, len(scores) + 1) / len(examples)
     tail = (expected >= TAIL[0]) & (expected <= TAIL[1])
     slope, intercept = np.polyfit(scores[tail], np.log(expected[tail] / np.mean([e.templates for e in examples])), 1)
-    return torch.tensor([intercept, slope], dtype=torch.float32)
+    return torch.tensor([intercept, slope, power], dtype=torch.float32)
 
 
 def _variants(examples: list[Example], random: np.random.Generator) -> Iterator[Example]:

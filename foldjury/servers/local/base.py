@@ -1,7 +1,9 @@
 """What the local servers share."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -31,17 +33,17 @@ class LocalServer(Server):
     def candidates(self, search: Search) -> Iterable[Candidate]:
         """Best first. Only as many as needed are taken."""
 
+    def evalue(self, search: Search, score: float) -> float | None:
+        if (tail := search.resources.tensors("significance").get(self.name)) is None:
+            return None
+        intercept, slope, power = tail.tolist()
+        log_chance = intercept + slope * score / len(search.query.sequence) ** power
+        return len(search.chains) * math.exp(min(log_chance, 0))
+
     def search(self, search: Search) -> list[Hit]:
-        # The log of the chance that a wrong template scores as well, as a function of the score.
-        tail = search.resources.tensors("significance").get(self.name)
-        hits = []
-        for chain, score, pairs in self.candidates(search) if len(search.chains) else ():
-            if len(pairs) >= min(MIN_PAIRS, len(search.query.sequence) // 2):
-                chance = None if tail is None else np.exp(min(tail[0].item() + tail[1].item() * score, 0))
-                hits.append(search.hit(chain, pairs, score, chance and float(len(search.chains) * chance)))
-            if len(hits) == MAX_HITS:
-                break
-        return hits
+        shortest = min(MIN_PAIRS, len(search.query.sequence) // 2)
+        usable = (c for c in (self.candidates(search) if len(search.chains) else ()) if len(c.pairs) >= shortest)
+        return [search.hit(c.chain, c.pairs, c.score, self.evalue(search, c.score)) for c in islice(usable, MAX_HITS)]
 
 
 def best_first(chains: NDArray[np.int64], scores: NDArray[np.floating], count: int) -> list[tuple[int, float]]:
