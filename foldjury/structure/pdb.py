@@ -27,6 +27,8 @@ def backbone_pdb(sequence: str, backbone: NDArray[np.float32], remarks: Iterable
     for row, start in enumerate(range(0, len(names), 13), 1):
         lines.append(f"SEQRES {row:3} A {len(names):4}  {' '.join(names[start : start + 13])}")
     present = ~np.isnan(backbone[..., 0])
+    if np.abs(backbone[present]).max() > 999:  # would overflow its columns
+        backbone = backbone - backbone[present].mean(0)
     atoms = list(zip(np.argwhere(present).tolist(), backbone[present].tolist(), strict=True))
     for serial, ((i, atom), (x, y, z)) in enumerate(atoms, 1):
         name = BACKBONE[atom]

@@ -94,6 +94,11 @@ def test_written_files_open_in_other_programs(bromodomain):
     assert "injected" in gemmi.cif.read_string(cif)[0].find_values("_database_PDB_remark.text")[0]
 
 
+def test_distant_coordinates_are_written_whole(bromodomain):
+    written = first_chain(backbone_pdb(bromodomain.sequence, bromodomain.chain.backbone - 2000))
+    assert np.allclose(np.diff(written.ca, axis=0), np.diff(bromodomain.chain.ca, axis=0), atol=0.01)
+
+
 @pytest.mark.parametrize("numbering", ["own", "consecutive", "shifted", "constant", "falling"])
 def test_residues_are_matched_whatever_their_numbers(bromodomain, numbering):
     kept = np.r_[4:30, 41:70, 74:110]
