@@ -1,5 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that none waits for another's libraries."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -33,6 +35,9 @@ def foldjury(
 def main() -> None:
     # PyTorch's threads otherwise spin between operations, which is very slow on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Collecting among the objects that Numba and PyTorch import costs a quarter of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (FoldjuryError, OSError) as error:
