@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from foldjury.compare.lgscore2 import lgscore2_matrix
 from foldjury.consensus.agreement import compare_models
+from foldjury.consensus.caveats import caveats
 from foldjury.consensus.networks import NETWORKS, network_name
 from foldjury.errors import FoldjuryError, InputError, UnavailableError
 from foldjury.modelling.threaded import Model
@@ -78,7 +79,11 @@ class Predictor:
         missing = {result.server: result.error for result in results if result.error}
         if len(missing) == len(results):
             raise FoldjuryError("no server answered. " + "; ".join(f"{k}: {cause}" for k, cause in missing.items()))
-        notes = [*query.notes, *(f"{result.server}: {note}" for result in results for note in result.notes)]
+        notes = [
+            *query.notes,
+            *caveats(query.sequence),
+            *(f"{result.server}: {note}" for result in results for note in result.notes),
+        ]
         if isinstance(absent := self.resources.language(), UnavailableError):
             missing["ESM-2"] = f"{absent}. The profile comes from BLOSUM62 and the library, which finds far fewer folds"
         if unknown := search.unknown_exclusions():

@@ -64,6 +64,12 @@ def test_a_shuffled_sequence_is_not_trusted(predictor, bromodomain):
     assert best.score < 3
 
 
+@pytest.mark.parametrize(("sequence", "cause"), [("Q" * 80, "repetitive"), ("NLYIQWLKDGGPSSGRPPPS", "short")])
+def test_queries_outside_the_calibration_say_so(predictor, prediction, sequence, cause):
+    assert cause in predictor.predict(sequence, servers="hmm").notes[0]
+    assert prediction.notes == []
+
+
 def test_the_alignment_describes_the_model(prediction):
     for model in prediction.models:
         record, (top, bottom) = model.record(), model.alignment()
