@@ -70,7 +70,7 @@ def _significance(examples: list[Example], server: str) -> Tensor:
     lengths = [example.pool.length for example in examples]
     tops = [(n, scores.max()) for n, scores in zip(lengths, wrong, strict=True) if scores.max(initial=0) > 0]
     # Chance scores of some servers grow with the query's length.
-    power = max(np.polyfit(*np.log(tops).T, 1)[0], 0)
+    power = max(np.polyfit(np.log(tops)[:, 0], np.log(tops)[:, 1], 1)[0], 0)
     scores = np.sort(np.concatenate([scores / n**power for n, scores in zip(lengths, wrong, strict=True)]))[::-1]
     expected = np.arange(1, len(scores) + 1) / len(examples)
     tail = (expected >= TAIL[0]) & (expected <= TAIL[1])

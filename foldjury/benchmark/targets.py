@@ -24,8 +24,8 @@ from foldjury.structure.sequences import read_exclusions, read_queries, read_tex
 LENGTHS = range(60, 351)
 GAPS = (3.8, 0.33)  # BLAST's, in nats
 RELATED_IDENTITY = 0.3
-# Smith-Waterman scores in nats that chance gives about once in a thousand searches of the bundled library.
-SEQUENCE_SCORE, PROFILE_SCORE = 27.0, 27.0
+# A Smith-Waterman score in nats that is seldom reached by chance in a library of the bundled one's size.
+SIGNIFICANT = 27.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +42,15 @@ class Relatives:
         self.codes = np.zeros((len(library.sequence), STAGES), np.uint8)
         self.codes[:, 0] = library.sequence
 
-    def _found(self, scores: NDArray[np.float32], threshold: float) -> NDArray[np.int64]:
+    def _found(self, scores: NDArray[np.float32]) -> NDArray[np.int64]:
         chains = np.arange(len(self.library))
-        return chains[scan([scores.T], self.codes, self.library.offsets, chains, GAPS) >= threshold]
+        return chains[scan([scores.T], self.codes, self.library.offsets, chains, GAPS) >= SIGNIFICANT]
 
     def close(self, name: str, sequence: str) -> set[str]:
         """A chain's own entry, and the chains that align to it at 30% identity or more."""
         library, own = self.library, encode(sequence)
         scores, names = log_odds(substitutions())[own], names_of(name)
-        for other in self._found(scores, SEQUENCE_SCORE):
+        for other in self._found(scores):
             letters = library.sequence[library.rows(other)]
             i, j = smith_waterman(scores[:, letters], *GAPS)[1].T
             if np.mean(own[i] == letters[j]) >= RELATED_IDENTITY:
@@ -60,7 +60,7 @@ class Relatives:
     def remote(self, chain: int) -> set[str]:
         """The chains that its stored profile finds."""
         profile = smooth(unpack_profile(self.library.profile[self.library.rows(chain)]))
-        return {self.library.ids[other] for other in self._found(log_odds(profile), PROFILE_SCORE)}
+        return {self.library.ids[other] for other in self._found(log_odds(profile))}
 
     def target(self, chain: int, *, hard: bool) -> Target:
         query = Query(self.library.ids[chain], self.library.letters(chain))

@@ -11,7 +11,7 @@ from foldjury.resources import once
 from foldjury.servers.search import Search
 
 Floats = NDArray[np.float32]
-# How often the bundled library has each DSSP state and each burial class.
+# Roughly how often the bundled library has each DSSP state and each burial class.
 DSSP_BACKGROUND = np.array([0.337, 0.039, 0.006, 0.217, 0.012, 0.113, 0.084, 0.192], np.float32)
 BURIAL_BACKGROUND = np.array([0.15, 0.2, 0.24, 0.23, 0.18], np.float32)
 CONTRAST_SCALE = 3.5
