@@ -4,9 +4,9 @@ import time
 
 import numpy as np
 import torch
-from foldjury.models.workspace import Workspace
 
 from foldjury.features.esm import Esm, locate
+from foldjury.models.workspace import Workspace
 from foldjury.settings import load_settings
 from foldjury.structure.geometry import CONTACT_BINS, distance_bins
 

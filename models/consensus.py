@@ -6,9 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from foldjury.models.fitting import fit_perceptron, within_groups
-from foldjury.models.searches import search_chains
-from foldjury.models.workspace import Workspace
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,6 +14,9 @@ from foldjury.benchmark.targets import Target
 from foldjury.compare.lgscore import SIMILAR
 from foldjury.consensus.agreement import Pool, compare_models
 from foldjury.consensus.networks import NETWORKS, OTHER, Network
+from foldjury.models.fitting import fit_perceptron, within_groups
+from foldjury.models.searches import search_chains
+from foldjury.models.workspace import Workspace
 from foldjury.pipeline import SERVER_WEIGHTS, models_of
 from foldjury.servers.local.base import LocalServer
 from foldjury.servers.registry import LOCAL, create_server

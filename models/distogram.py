@@ -2,13 +2,13 @@
 
 import numpy as np
 import torch
-from foldjury.models.embed import embedded
-from foldjury.models.optimise import optimise
-from foldjury.models.workspace import Workspace
 from torch import Tensor
 from torch.nn import functional
 
 from foldjury.features.distogram import DistogramNetwork
+from foldjury.models.embed import embedded
+from foldjury.models.optimise import optimise
+from foldjury.models.workspace import Workspace
 from foldjury.structure.geometry import CONTACT_BINS, distance_bins
 
 STEPS = 2750

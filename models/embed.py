@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from foldjury.models.workspace import Workspace
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 from foldjury.features.esm import locate
 from foldjury.features.language import DEPTH, HEADS, PAIR_CHANNELS, LanguageFeatures, language_features, load_esm
 from foldjury.files import staged_file
+from foldjury.models.workspace import Workspace
 from foldjury.progress import progress_bar
 from foldjury.structure.geometry import DISTANCE_BINS, distance_bins
 

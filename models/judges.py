@@ -2,14 +2,14 @@
 
 import numpy as np
 import torch
-from foldjury.models.fitting import fit_perceptron, within_groups
-from foldjury.models.searches import search_chains
-from foldjury.models.workspace import Workspace
 from torch import Tensor
 from torch.nn import functional
 
 from foldjury.benchmark.targets import Target
 from foldjury.compare.measures import similarity
+from foldjury.models.fitting import fit_perceptron, within_groups
+from foldjury.models.searches import search_chains
+from foldjury.models.workspace import Workspace
 from foldjury.perceptron import Perceptron
 from foldjury.servers.local.contacts import Contacts
 from foldjury.servers.local.threader import Threader

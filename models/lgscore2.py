@@ -2,9 +2,9 @@
 
 import numpy as np
 import torch
-from foldjury.models.workspace import Workspace
 
 from foldjury.compare.lgscore2 import aligned_z, length_terms
+from foldjury.models.workspace import Workspace
 
 PAIRS = 8000
 # Random pairs include true relatives, so of the highest scores the fit is told only that they are high.

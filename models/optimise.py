@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable
 
 import torch
-from foldjury.models.workspace import Workspace
 from torch import Tensor, nn
 
 from foldjury.files import staged_file
+from foldjury.models.workspace import Workspace
 
 CHECKPOINT_EVERY = 250
 

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from foldjury.models.workspace import Workspace
 from numpy.typing import NDArray
 
 from foldjury.align.codebook import fit_codebook, quantise, score_tables
@@ -15,6 +14,7 @@ from foldjury.features.environment import environment
 from foldjury.features.profile import contrast, smooth
 from foldjury.files import staged_file
 from foldjury.library.format import Library, unpack_profile
+from foldjury.models.workspace import Workspace
 
 MAX_TEMPLATE_LENGTH = 360
 CANDIDATES = 28

@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
-from foldjury.models.embed import embed, embedded
-from foldjury.models.workspace import Workspace
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
@@ -14,6 +12,8 @@ from foldjury.benchmark.targets import Relatives, Target
 from foldjury.features.language import LanguageFeatures
 from foldjury.files import staged_file
 from foldjury.library.format import Library
+from foldjury.models.embed import embed, embedded
+from foldjury.models.workspace import Workspace
 from foldjury.progress import progress_bar
 from foldjury.resources import Resources
 from foldjury.servers.search import Search

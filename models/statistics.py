@@ -2,12 +2,12 @@
 
 import numpy as np
 import torch
-from foldjury.models.fitting import fit_perceptron
-from foldjury.models.workspace import Workspace
 from torch.nn import functional
 
 from foldjury.features.towers import BURIAL_CLASSES, burial_classes
 from foldjury.library.annotation import burial_inputs
+from foldjury.models.fitting import fit_perceptron
+from foldjury.models.workspace import Workspace
 from foldjury.servers.local.threader import SEPARATION
 from foldjury.structure.geometry import DISTANCE_BINS, distance_bins
 

@@ -9,10 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from foldjury.models.embed import embedded
-from foldjury.models.optimise import optimise
-from foldjury.models.pairs import load_pairs
-from foldjury.models.workspace import Workspace
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
@@ -34,6 +30,10 @@ from foldjury.features.towers import (
     paired_towers,
 )
 from foldjury.library.format import Library, unpack_profile
+from foldjury.models.embed import embedded
+from foldjury.models.optimise import optimise
+from foldjury.models.pairs import load_pairs
+from foldjury.models.workspace import Workspace
 from foldjury.structure.alphabet import THREE_STATE
 
 STEPS = 4500

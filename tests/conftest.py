@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from foldjury.app.cli import main
 
+from foldjury.app.cli import main
 from foldjury.benchmark.targets import Relatives
 from foldjury.compare.report import read_chains
 from foldjury.library.bundle import open_bundled

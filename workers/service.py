@@ -7,10 +7,6 @@ from dataclasses import asdict
 
 from dbos import DBOS, SetWorkflowID
 from filelock import FileLock, Timeout
-from foldjury.workers.database import open_database, sqlite_engine
-from foldjury.workers.steps import Steps
-from foldjury.workers.store import NotFoundError, Store
-from foldjury.workers.tables import Job, Status
 
 from foldjury.consensus.networks import network_name
 from foldjury.errors import FoldjuryError
@@ -20,6 +16,10 @@ from foldjury.servers.registry import server_names
 from foldjury.settings import Settings
 from foldjury.structure.archives import InputFile
 from foldjury.structure.query import Query
+from foldjury.workers.database import open_database, sqlite_engine
+from foldjury.workers.steps import Steps
+from foldjury.workers.store import NotFoundError, Store
+from foldjury.workers.tables import Job, Status
 
 QUEUE = "jobs"
 # DBOS resumes only workflows of its own version. Change it only together with the order of the steps.

@@ -2,8 +2,6 @@
 
 from functools import lru_cache
 
-from foldjury.workers.store import Store
-
 from foldjury.pipeline import Predictor
 from foldjury.pool import output
 from foldjury.pool.ranking import rank
@@ -12,6 +10,7 @@ from foldjury.servers.imported import imported_servers
 from foldjury.servers.result import ServerResult
 from foldjury.servers.search import Search
 from foldjury.structure.query import Query
+from foldjury.workers.store import Store
 
 
 class Steps:

@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from foldjury.workers.tables import UNFINISHED, CachedResult, Job, JobFile, ServerRun, Status, now
 from sqlalchemy import ColumnElement, Engine, delete, exists, insert, select, update
 from sqlalchemy.orm import Session, sessionmaker
 
 from foldjury.errors import FoldjuryError
 from foldjury.servers.result import ServerResult
 from foldjury.structure.archives import InputFile
+from foldjury.workers.tables import UNFINISHED, CachedResult, Job, JobFile, ServerRun, Status, now
 
 NO_JOB = "there is no such job"
 

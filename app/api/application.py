@@ -6,12 +6,12 @@ from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi_offline import FastAPIOffline
-from foldjury.app.api import jobs
-from foldjury.workers.service import Service
-from foldjury.workers.store import NotFoundError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from foldjury.app.api import jobs
 from foldjury.errors import InputError
+from foldjury.workers.service import Service
+from foldjury.workers.store import NotFoundError
 
 MAX_JSON = 50_000_000
 MAX_UPLOAD = 900_000_000  # SQLite holds 10^9 bytes in a row

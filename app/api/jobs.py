@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response, UploadFile
-from foldjury.app.api.schemas import JobRequest, JobState, Problem, Result
-from foldjury.workers.service import Service
-from foldjury.workers.store import NotFoundError
-from foldjury.workers.tables import Job, Status
 
+from foldjury.app.api.schemas import JobRequest, JobState, Problem, Result
 from foldjury.structure.archives import InputFile
 from foldjury.structure.pdb import model_file, pdb_to_mmcif
 from foldjury.structure.sequences import parse_query
+from foldjury.workers.service import Service
+from foldjury.workers.store import NotFoundError
+from foldjury.workers.tables import Job, Status
 
 
 def _problems(**causes: str) -> dict[int | str, dict[str, Any]]:

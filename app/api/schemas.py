@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from foldjury.workers.tables import Job, Status
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from foldjury.workers.tables import Job, Status
 
 EXAMPLE = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
 Name = Annotated[str, Field(max_length=200)]

@@ -8,9 +8,9 @@ from importlib.metadata import version
 from typing import Annotated
 
 import typer
+
 from foldjury.app.cli import benchmark, library, pools, predict, serve, train
 from foldjury.app.cli.common import complain
-
 from foldjury.errors import FoldjuryError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from foldjury.app.cli.common import LibraryName, Servers, Threads, complain
 
+from foldjury.app.cli.common import LibraryName, Servers, Threads, complain
 from foldjury.errors import InputError
 from foldjury.tables import records_tsv
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from foldjury.app.cli.common import Threads, complain
 
+from foldjury.app.cli.common import Threads, complain
 from foldjury.errors import InputError
 from foldjury.tables import tsv
 

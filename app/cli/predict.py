@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from foldjury.app.cli.common import LibraryName, Servers, Threads, complain
 
+from foldjury.app.cli.common import LibraryName, Servers, Threads, complain
 from foldjury.errors import FoldjuryError, InputError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ import socket
 from typing import Annotated
 
 import typer
-from foldjury.app.cli.common import complain
 
+from foldjury.app.cli.common import complain
 from foldjury.errors import FoldjuryError
 
 
@@ -20,10 +20,10 @@ def serve(
 ) -> None:
     """Serve the REST API, with a worker in the same process. FOLDJURY_HOME holds all state."""
     import uvicorn
-    from foldjury.app.api.application import create_app
-    from foldjury.workers.service import Service
 
+    from foldjury.app.api.application import create_app
     from foldjury.settings import load_settings
+    from foldjury.workers.service import Service
 
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
     try:

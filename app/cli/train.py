@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
 from foldjury.app.cli.common import Threads
 
 
@@ -36,7 +37,6 @@ def train(
     """Train weights from the bundled library. An interrupted run resumes."""
     from foldjury.models.steps import STEPS
     from foldjury.models.workspace import CONSENSUS_TARGETS, Workspace
-
     from foldjury.settings import load_settings
 
     settings = load_settings()

@@ -14,7 +14,7 @@ from foldjury.features.profile import Profile, from_alignment, one_hot
 from foldjury.library.annotation import Annotator
 from foldjury.library.format import ARRAYS, MIN_LENGTH, PDB_ID, Library, Part, canonical_id, pack_numbers
 from foldjury.structure.alphabet import UNKNOWN, encode
-from foldjury.structure.archives import InputFile, Limits, Skipped, read_files
+from foldjury.structure.archives import InputFile, Limits, Skipped, plain_name, read_files
 from foldjury.structure.coordinates import Chain, Entry, protein_chains, read_entry
 from foldjury.structure.matching import match
 from foldjury.structure.sequences import read_queries
@@ -29,7 +29,7 @@ DOMAIN_ID = re.compile(r"d(\d[a-z0-9]{3})[\w.]\w|(\d[a-z0-9]{3})\w\d\d")
 def _stem(file: str) -> str:
     name = re.sub(r"(\.(pdb\d*|ent|cif|mmcif))?(\.gz)?$", "", PurePosixPath(file).name, flags=re.IGNORECASE)
     name = re.sub(r"^pdb(\d\w{3})$", r"\1", name)
-    return canonical_id(re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)) or "unnamed"
+    return canonical_id(plain_name(name)) or "unnamed"
 
 
 def _usable(chain: Chain) -> Chain:

@@ -1,7 +1,6 @@
 """Results or models that the user made elsewhere, as one more server."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
@@ -11,7 +10,7 @@ from foldjury.errors import InputError
 from foldjury.servers.base import MAX_HITS, Hit, Server, Template
 from foldjury.servers.placing import place
 from foldjury.servers.search import Search
-from foldjury.structure.archives import InputFile, Limits, Skipped, read_files
+from foldjury.structure.archives import InputFile, Limits, Skipped, plain_name, read_files
 from foldjury.structure.coordinates import Chain, protein_chains, read_entry
 from foldjury.structure.matching import match
 from foldjury.structure.reports import Reported, is_report, parse_report
@@ -24,7 +23,7 @@ class Imported(Server):
 
     def __init__(self, source: str | Path | InputFile) -> None:
         label = PurePosixPath(source.name).name if isinstance(source, InputFile) else Path(source).resolve().name
-        self.name = "imported:" + re.sub(r"[^\w.+-]", "_", label, flags=re.ASCII)[:60]
+        self.name = "imported:" + plain_name(label)[:60]
         self.reported: list[Reported] = []
         self.models: list[tuple[str, list[Chain]]] = []
         self.skipped: list[Skipped] = []
@@ -46,7 +45,7 @@ class Imported(Server):
         if is_report(text := file.data.decode("utf-8-sig", "replace")):
             self.reported += parse_report(text)
             return
-        name = re.sub(r"[^\w.+-]", "_", PurePosixPath(file.name).name, flags=re.ASCII)
+        name = plain_name(PurePosixPath(file.name).name)
         models = read_entry(file.data).models
         self.models += [
             (f"{name}#{i}" if len(models) > 1 else name, protein_chains(m)) for i, m in enumerate(models, 1)

@@ -3,6 +3,7 @@
 import gzip
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
@@ -34,6 +35,11 @@ class Limits:
     files: int = 20_000
     file_size: int = 500_000_000
     total_size: int = 20_000_000_000
+
+
+def plain_name(name: str) -> str:
+    """A file's name as it may stand in a template's or a server's id."""
+    return re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)
 
 
 def _hidden(name: str) -> bool:

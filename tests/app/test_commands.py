@@ -2,8 +2,8 @@ import csv
 import json
 
 import pytest
-from foldjury.app.cli.predict import folder_names
 
+from foldjury.app.cli.predict import folder_names
 from foldjury.benchmark.report import correct_before_wrong, sign_test
 from foldjury.benchmark.running import Answer, Quality
 from foldjury.compare.report import read_chains

@@ -14,10 +14,10 @@ import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from foldjury.workers.database import open_database
-from foldjury.workers.tables import Base
 
 from foldjury import compare_files
+from foldjury.workers.database import open_database
+from foldjury.workers.tables import Base
 
 JOBS = "/api/v1/jobs"
 SERVE = [Path(sys.executable).with_name("foldjury"), "serve", "--port", "0"]

@@ -3,13 +3,13 @@ from importlib.resources import files
 import numpy as np
 import pytest
 import torch
-from foldjury.models import optimise as loop
-from foldjury.models.consensus import Example, fit_network
-from foldjury.models.workspace import Workspace
 
 from foldjury.benchmark.running import assess
 from foldjury.consensus.agreement import compare_models
 from foldjury.consensus.networks import NETWORKS
+from foldjury.models import optimise as loop
+from foldjury.models.consensus import Example, fit_network
+from foldjury.models.workspace import Workspace
 
 
 @pytest.fixture

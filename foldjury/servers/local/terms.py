@@ -46,9 +46,6 @@ class Terms:
     def secondary(self, chain: int) -> Floats:
         return self.dssp[:, self.labels(chain)[1]]
 
-    def exposure(self, chain: int) -> Floats:
-        return self.burial[:, self.labels(chain)[2]]
-
     def _learned(self, query: Embedding, stored: NDArray[np.int8]) -> tuple[Floats, Floats, Floats]:
         template = stored * STEP
         return query.vectors @ template[:, 2:].T, query.gaps, template[:, :2]
