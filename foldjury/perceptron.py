@@ -8,6 +8,10 @@ from torch import Tensor, nn
 OUTLIER = 6.0  # standard deviations, beyond which an input says no more
 
 
+def logistic(x: NDArray[np.floating]) -> NDArray[np.float32]:
+    return (0.5 + 0.5 * np.tanh(x / 2)).astype(np.float32)
+
+
 class Perceptron(nn.Module):
     mean: Tensor
     spread: Tensor

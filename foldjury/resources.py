@@ -11,13 +11,16 @@ from foldjury.errors import UnavailableError
 from foldjury.features.distogram import DistogramNetwork
 from foldjury.features.esm import locate
 from foldjury.features.language import LanguageFeatures, language_features, load_esm
+from foldjury.features.profile import Profile
+from foldjury.features.query import QueryFeatures, describe_query
 from foldjury.features.templates import TemplateIndex, open_index
 from foldjury.features.towers import QueryTower, TemplateTower, load_towers
+from foldjury.ledger import FileLedger, Ledger
 from foldjury.library.catalogue import open_library
 from foldjury.library.format import Library
 from foldjury.progress import progress_bar
 from foldjury.settings import Settings
-from foldjury.weights import Weights
+from foldjury.weights import Module, Weights
 
 Value = TypeVar("Value")
 
@@ -40,6 +43,7 @@ class Resources:
     def __init__(self, settings: Settings, weights: Weights | None = None) -> None:
         self.settings = settings
         self.weights = weights or Weights(settings.home / "models")
+        self.ledger: Ledger = FileLedger(settings.home / "remote")
 
     @once
     def library(self) -> Library:
@@ -50,8 +54,14 @@ class Resources:
         return load_towers(self.weights)
 
     @once
-    def distogram(self) -> DistogramNetwork:
-        return self.weights.load("distogram", DistogramNetwork())
+    def network(self, name: str, kind: Callable[[], Module]) -> Any:
+        return self.weights.load(name, kind())
+
+    def describe(self, sequence: str, homologues: Profile) -> QueryFeatures:
+        language = None if isinstance(found := self.language(), UnavailableError) else found
+        return describe_query(
+            sequence, homologues, self.towers()[0], self.network("distogram", DistogramNetwork), language
+        )
 
     @once
     def tensors(self, name: str) -> dict[str, Tensor]:

@@ -1,58 +1,45 @@
 """Train the consensus networks, and calibrate each server's significance, on chains that no server was trained on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from foldjury.benchmark.running import CORRECT_TM, assess
-from foldjury.benchmark.targets import Target
+from foldjury.benchmark.running import CORRECT_TM
 from foldjury.compare.lgscore import SIMILAR
-from foldjury.consensus.agreement import Pool, compare_models
-from foldjury.consensus.networks import NETWORKS, OTHER, Network
+from foldjury.consensus.evidence import FINISHED, EvidenceNetwork
+from foldjury.consensus.layers import OTHER, Network
+from foldjury.consensus.networks import PAPER_NETWORKS, Graded, HitNetwork
+from foldjury.folding.folded import SERVER as FOLD
+from foldjury.models.cases import consensus_cases
 from foldjury.models.fitting import fit_perceptron, within_groups
-from foldjury.models.searches import search_chains
+from foldjury.models.pools import Example, evidence_examples, hit_example
+from foldjury.models.searches import CONTROLS, Case, Searches
 from foldjury.models.workspace import Workspace
-from foldjury.pipeline import SERVER_WEIGHTS, models_of
-from foldjury.servers.local.base import LocalServer
-from foldjury.servers.registry import LOCAL, create_server
-from foldjury.servers.result import ServerResult
-from foldjury.servers.search import Search
+from foldjury.servers.registry import LOCAL
 
 FOLDS = 4
 CUTOFF_PRECISION = 0.8  # of a server's models near its cut-off, this share is correct
-DECAY = {"graded": 1e-4, "nn-model": 2e-3}
-CHOICE_WEIGHT = 12.0
+PAPER_DECAY, DECAY = 2e-3, 1e-4
+CHOICE_WEIGHT = 6.0
+LIKELY_FIRST = 8.0  # the weight of a folded or finished model, against a hit's
+ROWS = 60_000  # of hits, for one fit
 WRONG_TM, WRONG_LGSCORE2 = 0.3, 1.5  # a wrong template's model is below both
 TAIL = (0.02, 0.6)  # the range of E-values that the significance is fitted on
 
 
-class Example(NamedTuple):
-    pool: Pool
-    tm: np.ndarray
-    lgscore2: np.ndarray
-    templates: int  # that were searched
-
-    def subset(self, kept: np.ndarray) -> "Example":
-        return Example(self.pool.subset(kept), self.tm[kept], self.lgscore2[kept], self.templates)
+def subset(example: Example, kept: np.ndarray) -> Example:
+    return Example(example.pool.subset(kept), example.tm[kept], example.lgscore2[kept])
 
 
-def observe(search: Search, target: Target) -> Example:
-    results = [ServerResult(name, "", tuple(create_server(name).search(search))) for name in LOCAL]
-    models = models_of(target.query.sequence, results)
-    tm, _, lgscore2 = np.array([assess(model.hit, target.native) for model in models], np.float32).T
-    return Example(compare_models(models), tm, lgscore2, len(search.chains))
-
-
-def _column(examples: list[Example], server: str, value: Callable[[Example], np.ndarray]) -> np.ndarray:
+def _column(examples: Sequence[Example], server: str, value: Callable[[Example], np.ndarray]) -> np.ndarray:
     return np.concatenate([value(example)[example.pool.servers == server] for example in examples])
 
 
-def _cutoff(examples: list[Example], server: str) -> float:
+def _cutoff(examples: Sequence[Example], server: str) -> float:
     scores, correct = (
         _column(examples, server, lambda e: e.pool.scores),
         _column(examples, server, lambda e: e.lgscore2 > SIMILAR),
@@ -62,7 +49,7 @@ def _cutoff(examples: list[Example], server: str) -> float:
     return float(scores[order][np.argmax(np.cumsum(correct[order] - CUTOFF_PRECISION))])
 
 
-def _significance(examples: list[Example], server: str) -> Tensor:
+def _significance(examples: Sequence[Example], server: str, templates: int) -> Tensor:
     """a, b and c, where a template is wrong and reaches a score with the chance exp(a + b * score / length^c)."""
     wrong = [
         e.pool.scores[(e.pool.servers == server) & (e.lgscore2 < WRONG_LGSCORE2) & (e.tm < WRONG_TM)] for e in examples
@@ -74,102 +61,156 @@ def _significance(examples: list[Example], server: str) -> Tensor:
     scores = np.sort(np.concatenate([scores / n**power for n, scores in zip(lengths, wrong, strict=True)]))[::-1]
     expected = np.arange(1, len(scores) + 1) / len(examples)
     tail = (expected >= TAIL[0]) & (expected <= TAIL[1])
-    slope, intercept = np.polyfit(scores[tail], np.log(expected[tail] / np.mean([e.templates for e in examples])), 1)
+    slope, intercept = np.polyfit(scores[tail], np.log(expected[tail] / templates), 1)
     return torch.tensor([intercept, slope, power], dtype=torch.float32)
 
 
-def _variants(examples: list[Example], random: np.random.Generator) -> Iterator[Example]:
-    """Each pool as it is; with some servers missing; and with one server passed off as a stranger."""
+def variants(examples: Sequence[Example], random: np.random.Generator) -> Iterator[Example]:
+    """Each pool as it is; and, for half, with some servers missing, or one passed off as a stranger."""
     for example in examples:
-        pool, present = example.pool, np.unique(example.pool.servers)
         yield example
-        some = random.choice(present, random.integers(1, len(present) + 1), replace=False)
-        yield example.subset(np.isin(pool.servers, some))
-        disguised = example._replace(pool=replace(pool, servers=np.where(pool.servers == some[0], OTHER, pool.servers)))
-        yield disguised if random.random() < 0.7 else disguised.subset(np.isin(pool.servers, some))
+        if random.random() < 0.5:
+            pool, present = example.pool, np.unique(example.pool.servers)
+            some = random.choice(present, random.integers(1, len(present) + 1), replace=False)
+            servers = np.where((pool.servers == some[0]) & (random.random() < 0.6), OTHER, pool.servers)
+            yield subset(
+                example._replace(pool=replace(pool, servers=servers)),
+                np.isin(pool.servers, some) | (random.random() < 0.4),
+            )
 
 
-def _loss(
-    outputs: tuple[str, ...], tm: np.ndarray, lgscore2: np.ndarray, pools: np.ndarray
-) -> Callable[[Tensor], Tensor]:
-    true_tm, true_score, groups = torch.from_numpy(tm), torch.from_numpy(lgscore2), torch.from_numpy(pools)
+def _loss(outputs: tuple[str, ...], *labels: np.ndarray) -> Callable[[Tensor], Tensor]:
+    tm, score, groups, weights = map(torch.from_numpy, labels)
+    weights = weights / weights.sum()
     if outputs == ("score",):
-        return lambda out: functional.mse_loss(out[:, 0], true_score)
+        return lambda out: (out[:, 0] - score).square() @ weights
 
     def loss(out: Tensor) -> Tensor:
-        error = out[:, 0].sigmoid() - true_tm
-        return (
-            10 * (error.square().mean() + CHOICE_WEIGHT * within_groups(error, groups).square().mean())
-            + 0.3 * functional.binary_cross_entropy_with_logits(out[:, 1], (true_tm >= CORRECT_TM).float())
-            + 0.02 * functional.smooth_l1_loss(out[:, 2], true_score)
+        error = out[:, 0].sigmoid() - tm
+        return weights @ (
+            10 * (error.square() + CHOICE_WEIGHT * within_groups(error, groups).square())
+            + 0.3 * functional.binary_cross_entropy_with_logits(out[:, 1], (tm >= CORRECT_TM).float(), reduction="none")
+            + 0.02 * functional.smooth_l1_loss(out[:, 2], score, reduction="none")
         )
 
     return loss
 
 
-def fit_network(kind: type[Network], examples: list[Example], random: np.random.Generator) -> Network:
-    network, pools = (
-        kind({server: _cutoff(examples, server) for server in LOCAL}, {}),
-        list(_variants(examples, random)),
-    )
-    labels = [
-        np.concatenate(column)
-        for column in zip(*((e.tm, e.lgscore2, np.full(len(e.tm), i)) for i, e in enumerate(pools)), strict=True)
-    ]
-    inputs = np.concatenate([network.first_inputs(example.pool) for example in pools])
-    seats = np.concatenate([network.seats(example.pool) for example in pools])
+def fit_network(kind: type[Network], examples: Sequence[Example], random: np.random.Generator) -> Network:
+    """Every server among the examples gets a network, and a cut-off."""
+    servers = np.concatenate([example.pool.servers for example in examples])
+    network = kind({server: _cutoff(examples, server) for server in np.unique(servers).tolist() if server != OTHER}, {})
+    tables, seats = [network.first_inputs(e.pool) for e in examples], [network.seats(e.pool) for e in examples]
+    columns = zip(*((e.tm, e.lgscore2, np.full(len(e.tm), i)) for i, e in enumerate(examples)), strict=True)
+    special = np.isin(servers, [FOLD, FINISHED])
+    labels = [*map(np.concatenate, columns), np.where(special, LIKELY_FIRST, 1).astype(np.float32)]
+    drawn = special | (random.random(len(servers)) < ROWS / len(servers))
 
-    def fit(name: str, table: np.ndarray, rows: np.ndarray | slice, hidden: int) -> None:
+    def fit(name: str, table: np.ndarray, rows: np.ndarray, hidden: int) -> None:
         loss = _loss(kind.outputs, *(column[rows] for column in labels))
-        network.layers[name] = fit_perceptron(table[rows], hidden, len(kind.outputs), loss, DECAY[kind.name])
+        # The fewer the rows, the more the weights are held back.
+        decay = PAPER_DECAY if kind.outputs == ("score",) else DECAY * max(1, 20_000 / rows.sum())
+        network.layers[name] = fit_perceptron(
+            table[rows], hidden, len(kind.outputs), loss, decay, 60 if len(kind.outputs) == 1 else 150
+        )
 
-    for seat in (*LOCAL, OTHER):
-        fit(seat, inputs, seats == seat, kind.hidden[0])
-    jury = np.concatenate([network.jury_inputs(e.pool, network.first_layer(e.pool)) for e in pools])
-    fit("jury", jury, slice(None), kind.hidden[1])
+    inputs = np.concatenate(tables, dtype=np.float32)
+    for seat in np.unique(servers).tolist():
+        fit(seat, inputs, (servers == seat) & (drawn | (random.random(len(servers)) < 0.5)), kind.hidden[0])
+    first = np.split(network.first_layer(inputs, np.concatenate(seats)), np.cumsum([len(each) for each in seats])[:-1])
+    fit(
+        "jury",
+        np.concatenate([network.jury_inputs(e.pool, own) for e, own in zip(examples, first, strict=True)]),
+        drawn,
+        kind.hidden[1],
+    )
     return network
 
 
-def cross_validate(kind: type[Network], examples: list[Example], random: np.random.Generator) -> str:
-    """Every target is from a different sequence cluster, so the folds are unrelated."""
-    outputs: dict[int, np.ndarray] = {}
-    for fold in range(FOLDS):
-        # Hard and easy targets alternate, so they are dealt in pairs.
-        inside = [i for i in range(len(examples)) if i // 2 % FOLDS == fold]
-        network = fit_network(kind, [e for i, e in enumerate(examples) if i not in inside], random)
-        outputs |= {i: network.predict(examples[i].pool) for i in inside}
-    picks = [(outputs[i], int(outputs[i][:, 0].argmax()), example) for i, example in enumerate(examples)]
-    tm, first = np.array([e.tm[k] for _, k, e in picks]), np.array([out[k] for out, k, _ in picks])
-    scores = np.concatenate([out[:, kind.outputs.index("score")] for out, *_ in picks])
-    correlation = np.corrcoef(scores, np.concatenate([example.lgscore2 for example in examples]))[0, 1]
-    text = f"first model: mean TM-score {tm.mean():.3f}, {(tm >= CORRECT_TM).sum()} correct"
-    text += f"; score: correlation {correlation:.3f}"
-    if "p_correct" in kind.outputs:
-        bins = np.minimum(first[:, 1] * 5, 4).astype(int)
-        miscalibration = np.abs(np.bincount(bins, first[:, 1] - (tm >= CORRECT_TM))).sum() / len(tm)
-        text += f"; predicted_tm: off by {np.abs(first[:, 0] - tm).mean():.3f}"
-        text += f"; p_correct: calibration error {miscalibration:.3f}"
-    return text
+def _residue_table(
+    network: Network, examples: Sequence[Example], share: float, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    rows = []
+    for example in examples:
+        assert example.sample
+        chosen, testimony, scores = example.sample
+        inputs = EvidenceNetwork.residue_inputs(testimony, network.predict(example.pool)[chosen, 0], slice(None))
+        rows.append((inputs[kept := random.random(scores.shape[:2]) < share], scores[kept]))
+    return np.concatenate([inputs for inputs, _ in rows]), np.concatenate([scores for _, scores in rows])
 
 
-def consensus_examples(workspace: Workspace) -> list[Example]:
-    digest = workspace.weights.digest(*(name for name in SERVER_WEIGHTS if name != "significance"))
-    return search_chains(
-        workspace, f"consensus-{digest}-{LocalServer.version}", workspace.consensus_queries, observe, hard_share=1
+def fit_evidence(examples: Sequence[Example], random: np.random.Generator) -> Network:
+    network = fit_network(EvidenceNetwork, examples, random)
+    inputs, scores = _residue_table(network, examples, 0.12, random)
+    truth = torch.from_numpy(scores)
+    network.layers["residues"] = fit_perceptron(
+        inputs, 24, 2, lambda out: functional.binary_cross_entropy_with_logits(out, truth), 2e-5
+    )
+    return network
+
+
+def folds(cases: Sequence[Case]) -> np.ndarray:
+    """Each chain is from a different sequence cluster, so related cases, which share a chain, share a fold."""
+    chains = {chain: i for i, chain in enumerate(dict.fromkeys(case.chain for case in cases))}
+    return np.array([chains[case.chain] % FOLDS for case in cases])
+
+
+def _first_models(title: str, found: Sequence[tuple[np.ndarray, Example]]) -> str:
+    tm = np.array([example.tm[out[:, 0].argmax()] for out, example in found])
+    first = np.array([out[out[:, 0].argmax()] for out, _ in found])
+    bins = np.minimum(first[:, 1] * 5, 4).astype(int)
+    miscalibration = np.abs(np.bincount(bins, first[:, 1] - (tm >= CORRECT_TM))).sum() / len(tm)
+    return (
+        f"{title}, {len(tm)}: first model {tm.mean():.3f} (best {np.mean([e.tm.max() for _, e in found]):.3f}), "
+        f"{(tm >= CORRECT_TM).sum()} correct; predicted_tm off by {np.abs(first[:, 0] - tm).mean():.3f}; "
+        f"calibration error {miscalibration:.3f}; p_correct under 0.1 for {np.mean(first[:, 1] < 0.1):.0%}"
     )
 
 
-def train_consensus(workspace: Workspace) -> None:
-    examples = consensus_examples(workspace)
-    for server in LOCAL:
+def cross_validate_evidence(workspace: Workspace) -> None:
+    searches, cases, random = Searches(workspace), consensus_cases(workspace), workspace.random
+    examples = searches.each("pools", lambda case: evidence_examples(searches, case)[0], cases)
+    torch.set_num_threads(workspace.threads)
+    groups, dealt = dict[str, list[tuple[np.ndarray, Example]]](), folds(cases)
+    for fold in range(FOLDS):
+        network = fit_network(EvidenceNetwork, [e for i in np.flatnonzero(dealt != fold) for e in examples[i]], random)
+        for i in np.flatnonzero(dealt == fold):
+            case, (plain, varied) = cases[i], examples[i]
+            title = "controls" if case.kind in CONTROLS else case.kind if case.esm else "without ESM-2"
+            groups.setdefault(title, []).append((out := network.predict(plain.pool), plain))
+            if i < workspace.targets:
+                groups.setdefault("all targets", []).append((out, plain))
+                groups.setdefault("hits alone", []).append((out * (plain.pool.votes > 0)[:, None], plain))
+                groups.setdefault("servers missing or unknown", []).append((network.predict(varied.pool), varied))
+    for title, found in groups.items():
+        workspace.report(_first_models(title, found))
+
+
+def hit_examples(workspace: Workspace) -> list[Example]:
+    searches = Searches(workspace)
+    examples = searches.each(
+        "hits", lambda case: hit_example(searches, case, aligned=True), consensus_cases(workspace)[: workspace.targets]
+    )
+    torch.set_num_threads(workspace.threads)
+    return examples
+
+
+def train_hit_networks(workspace: Workspace) -> None:
+    examples, templates = hit_examples(workspace), int((~workspace.held_out).sum())
+    for server in workspace.servers:
         tm = _column(examples, server, lambda e: np.where(e.pool.ranks == 1, e.tm, 0))
-        workspace.report(
-            f"{server}: first model: mean TM-score {tm.sum() / len(examples):.3f}, {(tm >= CORRECT_TM).sum()} correct"
-        )
-    workspace.weights.save("significance", {server: _significance(examples, server) for server in LOCAL})
-    for name, kind in NETWORKS.items():
-        workspace.weights.save(name, fit_network(kind, examples, workspace.random).tensors())
-    for name, kind in NETWORKS.items():
-        workspace.report(
-            f"{name}, cross-validated on {len(examples)} targets: {cross_validate(kind, examples, workspace.random)}"
-        )
+        workspace.report(f"{server}: first model {tm.sum() / len(examples):.3f}, {(tm >= CORRECT_TM).sum()} correct")
+    fitted = {server: _significance(examples, server, templates) for server in workspace.servers if server in LOCAL}
+    workspace.weights.save("significance", workspace.weights.tensors("significance") | fitted)
+    varied = list(variants(examples, workspace.random))
+    kinds: list[type[HitNetwork]] = [Graded, *PAPER_NETWORKS]
+    for kind in kinds:
+        workspace.weights.save(kind.name, fit_network(kind, varied, workspace.random).tensors())
+
+
+def train_evidence(workspace: Workspace) -> None:
+    searches = Searches(workspace)
+    found = searches.each("pools", lambda case: evidence_examples(searches, case), consensus_cases(workspace))
+    torch.set_num_threads(workspace.threads)
+    for name, examples in (("evidence", [e for own, _ in found for e in own]), ("pool", [e for _, e in found if e])):
+        workspace.weights.save(name, fit_evidence(examples, workspace.random).tensors())

@@ -58,18 +58,18 @@ def train_probe(workspace: Workspace) -> None:
     workspace.weights.save("probe", {"weights": weights.view(PAIR_CHANNELS, DEPTH, HEADS)})
 
 
-def _path(workspace: Workspace, chain: int) -> Path:
+def embedding_path(workspace: Workspace, chain: int) -> Path:
     return workspace.cache / "esm" / f"{workspace.library.ids[chain]}.safetensors"
 
 
 def embed(workspace: Workspace, chains: Iterable[int]) -> None:
-    if not (missing := [chain for chain in chains if not _path(workspace, chain).exists()]):
+    if not (missing := [chain for chain in chains if not embedding_path(workspace, chain).exists()]):
         return
     esm, probe = load_esm(locate(workspace.settings.esm)), workspace.weights.tensors("probe")["weights"]
     with progress_bar("ESM-2", len(missing)) as advance:
         for chain in missing:
             features = language_features(esm, probe, workspace.library.letters(chain))
-            with staged_file(_path(workspace, chain)) as path:
+            with staged_file(embedding_path(workspace, chain)) as path:
                 save_file({name: tensor.half() for name, tensor in vars(features).items()}, path)
             advance(1)
 
@@ -80,4 +80,4 @@ def embed_training_queries(workspace: Workspace) -> None:
 
 def embedded(workspace: Workspace, chain: int) -> LanguageFeatures:
     """A chain's cached features, at half precision."""
-    return LanguageFeatures(**load_file(_path(workspace, chain)))
+    return LanguageFeatures(**load_file(embedding_path(workspace, chain)))

@@ -7,8 +7,9 @@ from torch.nn import functional
 
 from foldjury.benchmark.targets import Target
 from foldjury.compare.measures import similarity
+from foldjury.models.cases import judge_cases
 from foldjury.models.fitting import fit_perceptron, within_groups
-from foldjury.models.searches import search_chains
+from foldjury.models.searches import Case, Searches
 from foldjury.models.workspace import Workspace
 from foldjury.perceptron import Perceptron
 from foldjury.servers.local.contacts import Contacts
@@ -48,7 +49,12 @@ def fit_judge(tables: list[Table]) -> Perceptron:
 
 def train_judges(workspace: Workspace) -> None:
     name = f"judges-{workspace.weights.digest('distogram', 'towers', 'potentials')}-{Contacts.version}"
-    rows, tensors = search_chains(workspace, name, workspace.judge_queries, observe, hard_share=2), dict[str, Tensor]()
+    searches, tensors = Searches(workspace), dict[str, Tensor]()
+
+    def row(case: Case) -> dict[str, Table]:
+        return searches.cached(case, name, lambda: observe(searches.search(case), searches.target(case)))
+
+    rows = searches.each("judges", row, judge_cases(workspace))
     for server in SERVERS:
         tables, chosen = [row[server.name] for row in rows], []
         for fold in range(FOLDS):

@@ -2,8 +2,13 @@
 
 import numpy as np
 import torch
+from sklearn.linear_model import LogisticRegression
 
-from foldjury.compare.lgscore2 import aligned_z, length_terms
+from foldjury.compare.alignment import coarse_score
+from foldjury.compare.lgscore import SIMILAR
+from foldjury.compare.lgscore2 import COARSE_DOUBT, aligned_z, length_terms, lgscore2
+from foldjury.models.cases import folding_cases
+from foldjury.models.searches import Searches
 from foldjury.models.workspace import Workspace
 
 PAIRS = 8000
@@ -38,3 +43,23 @@ def fit_lgscore2(workspace: Workspace) -> None:
         ceiling = location + log_scale.exp() * ((z - location) / log_scale.exp()).quantile(1 - CENSORED)
     for name, row in zip(("LOCATION", "LOG_SCALE"), constants.detach().numpy().round(3), strict=True):
         workspace.report(f"{name} = np.array({row.tolist()})")
+
+
+def fit_coarse_limit(workspace: Workspace) -> None:
+    """On pairs of hits to one query, which is where the shortcut is used."""
+    searches, rows = Searches(workspace), []
+    for case, servers in list(folding_cases(workspace).items())[:450:3]:
+        hits = [hit.backbone[:, 1] for result in searches.results(case, servers)[1] for hit in result.hits]
+        for x, y in ((hits[a], hits[b]) for a, b in workspace.random.integers(len(hits), size=(25, 2)) if a != b):
+            rows.append([lgscore2(x, y) > SIMILAR, np.log(coarse_score(x, y)), *length_terms(len(x), len(y))])
+    table = np.array(rows)
+    slope, *others = (
+        LogisticRegression(C=1e4, fit_intercept=False, max_iter=1000).fit(table[:, 1:], table[:, 0]).coef_[0]
+    )
+    limit = -np.array(others) / slope
+    margin = table[:, 1] - table[:, 2:] @ limit
+    sure = np.abs(margin) > COARSE_DOUBT
+    workspace.report(
+        f"COARSE_LIMIT = np.array({limit.round(3).tolist()}); of {len(rows)} pairs, {table[:, 0].mean():.1%} are similar, "
+        f"{1 - sure.mean():.1%} close calls, and {np.mean(sure & ((margin > 0) != table[:, 0])):.1%} called wrongly"
+    )

@@ -45,8 +45,9 @@ def optimise(
     steps: int,
     rate: float,
     decay: float,
+    every: int = CHECKPOINT_EVERY,
 ) -> None:
-    """Minimise `loss` and save the weights as `name`."""
+    """Minimise `loss` and save the weights as `name`, validating after `every` so many steps."""
     matrices = [p for p in network.parameters() if p.ndim > 1]
     optimisers = [
         Muon(matrices, {"lr": rate, "weight_decay": decay}),
@@ -68,6 +69,7 @@ def optimise(
         if step % CHECKPOINT_EVERY == 0 or step == steps:
             with staged_file(checkpoint) as path:
                 torch.save((step, workspace.random.bit_generator.state, [part.state_dict() for part in parts]), path)
+        if step % every == 0 or step == steps:
             with torch.no_grad():
                 network.eval()
                 workspace.report(f"{name} {step}/{steps}, {time.process_time() - began:.0f} s: {validate()}")

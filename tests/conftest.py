@@ -6,6 +6,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from processes import Postgres
+from stand_ins import StandIns
 
 from foldjury.app.cli import main
 from foldjury.benchmark.targets import Relatives
@@ -89,6 +91,27 @@ def decoy(bromodomain):
         return backbone_pdb(bromodomain.sequence, model)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def stand_ins():
+    with StandIns() as running:
+        yield running
+        running.shutdown()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not Postgres.programs:
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def new_database(request):
+    """Makes the URLs of empty databases. For SQLite there is none: the home holds it."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else lambda: None
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from foldjury.benchmark.running import CORRECT_MAXSUB, CORRECT_TM, Answer, Outcome
 from foldjury.compare.lgscore import SIMILAR
+from foldjury.secondary.combiners import as_states
+from foldjury.secondary.measures import sov, upper_limits
 
 WRONG_ALLOWED = (1, 5, 10)
 
@@ -70,14 +72,39 @@ def by_target(outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
             }
 
 
-def plot(outcomes: Sequence[Outcome], path: Path) -> None:
+def secondary_summary(
+    proteins: Sequence[dict[str, str]], members: Sequence[str], default: str
+) -> Iterator[dict[str, Any]]:
+    """Each protein has each method's states, and the "true" ones. The sign test is on Q3: is `default` better?"""
+    kept = [(p, np.array(list(p["true"])) != "?") for p in proteins if p.get("true", "").strip("?")]
+    states = [{name: as_states(text.replace("?", "C"))[known] for name, text in p.items()} for p, known in kept]
+    if not states:
+        return
+    sizes = [len(each["true"]) for each in states]
+    q3 = {name: np.array([np.mean(s[name] == s["true"]) for s in states]) for name in states[0] if name != "true"}
+    limits = np.array([upper_limits(s["true"], np.stack([s[name] for name in members])) for s in states]).T
+    for name, shares in (
+        q3 | dict(zip(("best member for each protein", "best member for each residue"), limits, strict=True))
+    ).items():
+        wins, losses, real = int((q3[default] > shares).sum()), int((q3[default] < shares).sum()), name in q3
+        yield {
+            "method": name,
+            "q3": round(100 * np.average(shares, weights=sizes), 2),
+            "mean_q3": round(100 * shares.mean(), 2),
+            "mean_sov": round(100 * np.mean([sov(s["true"], s[name]) for s in states]), 2) if real else "",
+            **{"versus": default, "losses": wins, "wins": losses},
+            "sign_p": float(f"{sign_test(wins, losses):.2g}") if real else "",
+        }
+
+
+def plot(outcomes: Sequence[Outcome], path: Path, shown: Sequence[str] | None = None) -> None:
     """Correct against incorrect first models, in order of confidence."""
     from matplotlib.figure import Figure
 
     tiers = dict(_by_tier(outcomes))
     figure = Figure((5.5 * len(tiers), 4.5), layout="constrained")
     for axes, (tier, methods) in zip(figure.subplots(1, len(tiers), squeeze=False)[0], tiers.items(), strict=True):
-        for method, answers in methods.items():
+        for method, answers in ((name, methods[name]) for name in shown or methods):
             style = {"linewidth": 2.5} if method in outcomes[0].networks else {"linewidth": 1, "linestyle": "--"}
             axes.plot(correct_before_wrong(answers), drawstyle="steps-post", label=method, **style)
         axes.set(xlabel="Incorrect first models", ylabel=f"Correct (TM-score ≥ {CORRECT_TM})", ylim=0, xlim=0)

@@ -14,9 +14,10 @@ from foldjury.align.viterbi import smith_waterman
 from foldjury.errors import InputError
 from foldjury.features.profile import log_odds, smooth, substitutions
 from foldjury.library.format import Library, names_of, unpack_profile
-from foldjury.structure.alphabet import encode
+from foldjury.structure.alphabet import STATES, THREE_STATE, encode
 from foldjury.structure.archives import Skipped, read_files
 from foldjury.structure.coordinates import protein_chains, read_entry
+from foldjury.structure.dssp import assign_dssp
 from foldjury.structure.matching import match
 from foldjury.structure.query import Query
 from foldjury.structure.sequences import read_exclusions, read_queries, read_text
@@ -34,6 +35,11 @@ class Target:
     native: NDArray[np.float32]  # CA atoms along the query, NaN where unknown
     exclude: frozenset[str]
     tier: str | None = None
+    secondary: str = ""  # H, E or C along the query, and ? where unknown
+
+
+def _three_states(dssp: NDArray[np.uint8]) -> NDArray[np.str_]:
+    return np.array(list(STATES))[THREE_STATE[dssp]]
 
 
 class Relatives:
@@ -65,7 +71,13 @@ class Relatives:
     def target(self, chain: int, *, hard: bool) -> Target:
         query = Query(self.library.ids[chain], self.library.letters(chain))
         hidden = self.close(query.name, query.sequence) | (self.remote(chain) if hard else set())
-        return Target(query, self.library.ca(chain), frozenset(hidden))
+        return Target(
+            query,
+            self.library.ca(chain),
+            frozenset(hidden),
+            None,
+            "".join(_three_states(self.library.dssp[self.library.rows(chain)])),
+        )
 
 
 def draw_targets(library: Library, count: int, among: Iterable[str] | None, seed: int) -> Iterator[Target]:
@@ -87,10 +99,12 @@ def _read_tiers(path: Path) -> dict[str, str]:
 
 
 def read_targets(
-    queries: Path, natives: Path, exclude: Path | None, tiers: Path | None
+    queries: Path, natives: Path, exclude: Path | None, tiers: Path | None, secondary: Path | None = None
 ) -> Iterator[Target | InputError]:
     """Each query's structure is the file in `natives` that bears its id."""
     exclusions, known_tiers = read_exclusions(exclude) if exclude else {}, _read_tiers(tiers) if tiers else {}
+    records = (record.partition("\n") for record in (read_text(secondary) if secondary else "").split(">")[1:])
+    known_states = {"".join(name.split()[:1]): "".join(states.split()) for name, _, states in records}
     files = {re.sub(r"(\.(pdb|ent|cif))?(\.gz)?$", "", PurePosixPath(f.name).name): f for f in read_files([natives])}
     for query in read_queries(queries):
         if isinstance(query, InputError):
@@ -107,4 +121,11 @@ def read_targets(
             continue
         native = np.full((len(query.sequence), 3), np.nan, np.float32)
         native[found[1][:, 1]] = found[0].ca[found[1][:, 0]]
-        yield Target(query, native, frozenset(exclusions.get(query.name, ())), known_tiers.get(query.name))
+        states, chain = np.full(len(native), "?"), found[0]
+        if not np.isnan(chain.backbone).all((0, 2)).any():
+            dssp = assign_dssp(chain.backbone, encode(chain.sequence) == encode("P"))
+            states[found[1][:, 1]] = _three_states(dssp)[found[1][:, 0]]
+        if len(true := known_states.get(query.name, "".join(states))) != len(native):
+            yield InputError(f"{query.name}: {secondary} has {len(true)} states for its {len(native)} residues")
+            continue
+        yield Target(query, native, frozenset(exclusions.get(query.name, ())), known_tiers.get(query.name), true)

@@ -26,7 +26,7 @@ from foldjury.simd import LANES, bits, helper, kernel, load, maximum, splat, sto
 FRAGMENT = 18
 FRAGMENT_SPANS = ((0, 3), (3, 7), (7, 10), (10, 14), (14, 17), (0, 9), (4, 13), (8, 17), (0, 17), (2, 15))
 CELL = 9  # one start is taken from each square of the alignment matrix with this side
-STARTS = 200
+STARTS, QUICK_STARTS = 200, 64
 COARSE_X, COARSE_Y = 3, 2
 COARSE_D0_SQUARED = 30.0
 GAP = 0.25
@@ -139,8 +139,8 @@ def _align_and_refit(x: Floats, y: Floats, d0_squared: float, motion: Floats, ro
 
 
 @kernel
-def _search(x: Floats, y: Floats, d0_squared: float, starts: NDArray[np.int64], length: int, room: _Room) -> int:
-    """Returns the winning lane of `room`."""
+def _sift(x: Floats, y: Floats, starts: NDArray[np.int64], length: int, room: _Room) -> tuple[Floats, Floats]:
+    """The superpositions with the best coarse scores, and those scores."""
     windows, ones = np.empty((2, length, 3, LANES), np.float32), np.ones((length, LANES), np.float32)
     motion = np.empty((12, LANES), np.float32)
     kept, kept_scores = np.zeros((KEPT_GROUPS, 12, LANES), np.float32), np.full(KEPT_GROUPS * LANES, -1, np.float32)
@@ -152,6 +152,12 @@ def _search(x: Floats, y: Floats, d0_squared: float, starts: NDArray[np.int64], 
         fit(windows[0], windows[1], ones, length, ROUGH, motion)
         _coarse_scores(x, y, motion, room)
         keep_best(room.scores, motion, kept_scores, kept)
+    return kept, kept_scores
+
+
+@kernel
+def _refine(x: Floats, y: Floats, d0_squared: float, kept: Floats, room: _Room) -> int:
+    """Returns the winning lane of `room`."""
     finalists, final_scores = np.zeros((1, 12, LANES), np.float32), np.full(LANES, -1, np.float32)
     for group in range(KEPT_GROUPS):
         _align_and_refit(x, y, COARSE_D0_SQUARED, kept[group], room)
@@ -171,9 +177,7 @@ def align_structures(x: Floats, y: Floats, d0: float = 5.0) -> NDArray[np.int32]
     return _align(x, y, d0)
 
 
-def _align(x: Floats, y: Floats, d0: float) -> NDArray[np.int32]:
-    if len(x) == 0:
-        return np.empty((0, 2), np.int32)
+def _start(x: Floats, y: Floats, count: int) -> tuple[_Room, Floats, Floats]:
     length = min(FRAGMENT, len(x))
     unlike, starts = _fragment_pairs(x, y, length)
     room = _Room(
@@ -185,6 +189,18 @@ def _align(x: Floats, y: Floats, d0: float) -> NDArray[np.int32]:
         np.empty((len(x), LANES), np.float32),
         np.empty(LANES, np.float32),
     )
-    partners = room.partners[_search(x, y, float(d0 * d0), starts[np.argsort(unlike)[:STARTS]], length, room)]
+    return room, *_sift(x, y, starts[np.argsort(unlike)[:count]], length, room)
+
+
+def coarse_score(x: Floats, y: Floats) -> float:
+    """The first stage alone, from fewer starts: an eighth of the work."""
+    return float(_start(*sorted((x - x[len(x) // 2], y - y[len(y) // 2]), key=len), QUICK_STARTS)[2].max())
+
+
+def _align(x: Floats, y: Floats, d0: float) -> NDArray[np.int32]:
+    if len(x) == 0:
+        return np.empty((0, 2), np.int32)
+    room, kept, _ = _start(x, y, STARTS)
+    partners = room.partners[_refine(x, y, float(d0 * d0), kept, room)]
     aligned = np.flatnonzero(partners >= 0)
     return np.stack([aligned, partners[aligned]], 1).astype(np.int32)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from foldjury.compare.alignment import align_structures
-from foldjury.compare.lgscore import MIN_SUBSET, PAPER, lgscore, significance
+from foldjury.compare.alignment import align_structures, coarse_score
+from foldjury.compare.lgscore import MIN_SUBSET, PAPER, SIMILAR, lgscore, significance
 from foldjury.compare.superposition import Floats
 from foldjury.threads import thread_map
 
@@ -18,6 +18,8 @@ from foldjury.threads import thread_map
 # the Gumbel distribution of their Z among unrelated chains, by `length_terms`. `foldjury train lgscore2` fits them.
 LOCATION = np.array([6.931, 3.41, 0.732, 1.02])
 LOG_SCALE = np.array([0.638, 0.008, 0.246, -0.138])
+# The log of the coarse score at which half of all pairs are similar, and how far from it the doubt reaches.
+COARSE_LIMIT, COARSE_DOUBT = np.array([3.215, 0.574, -0.052, 0.005]), 0.04
 VERSION = b"1"  # of the alignment and the constants: part of the cache's key
 
 
@@ -37,6 +39,12 @@ def lgscore2(x: Floats, y: Floats) -> float:
     """-log10 P for two CA traces."""
     terms = length_terms(len(x), len(y))
     return significance((aligned_z(x, y) - LOCATION @ terms) / np.exp(LOG_SCALE @ terms))
+
+
+def similar(x: Floats, y: Floats) -> bool:
+    """Whether P < 0.001. A coarse alignment decides, unless it is a close call."""
+    margin = np.log(coarse_score(x, y) + 1e-6) - COARSE_LIMIT @ length_terms(len(x), len(y))
+    return bool(margin > 0 if abs(margin) > COARSE_DOUBT else lgscore2(x, y) > SIMILAR)
 
 
 def lgscore2_matrix(traces: Sequence[Floats], cache: Path, threads: int = 1) -> Floats:

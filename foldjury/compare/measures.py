@@ -112,6 +112,15 @@ def similarity(x: Floats, y: Floats, length: int, starts: int = MAX_STARTS) -> S
     return Similarity(tm_score, float(np.mean(counts)), maxsub, uncentred(winners[:, records[0].argmax()], x, y))
 
 
+def residue_scores(model: Floats, reference: Floats, starts: int = MAX_STARTS) -> Floats:
+    """(residues, 2): lDDT, and the residue's term of the TM-score. Zero where the model lacks it."""
+    scores, present = np.zeros((len(reference), 2), np.float32), ~np.isnan(model[:, 0])
+    moved = transform(similarity(model[present], reference[present], len(reference), starts).matrix, model[present])
+    scores[:, 0] = lddt(model, reference)[1]
+    scores[present, 1] = 1 / (1 + np.square(moved - reference[present]).sum(1) / tm_d0(len(reference)) ** 2)
+    return scores
+
+
 def rmsd(x: Floats, y: Floats) -> float:
     return float(np.sqrt(np.square(transform(superpose(x, y), x) - y).sum(1).mean()))
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from foldjury.simd import helper, kernel
 from foldjury.structure.alphabet import DSSP_STATES
-from foldjury.structure.geometry import beta_carbons
+from foldjury.structure.geometry import beta_carbons, unit
 
 Floats = NDArray[np.float32]
 NEIGHBOURS = 12
@@ -22,10 +22,6 @@ class Environment(NamedTuple):
     nodes: Floats  # (residues, NODE_FEATURES)
     neighbours: NDArray[np.int64]  # (residues, NEIGHBOURS)
     edges: Floats  # (residues, NEIGHBOURS, EDGE_FEATURES)
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-6))
 
 
 @helper
@@ -79,8 +75,8 @@ def _describe(
 
 def environment(backbone: Floats, dssp: NDArray[np.uint8], burial: NDArray[np.uint8]) -> Environment:
     n, ca, cb = len(backbone), np.ascontiguousarray(backbone[:, 1]), beta_carbons(backbone)
-    side = _unit(cb - ca)
-    normal = _unit(np.cross(side, backbone[:, 2] - backbone[:, 0]))
+    side = unit(cb - ca)
+    normal = unit(np.cross(side, backbone[:, 2] - backbone[:, 0]))
     frames = np.stack([side, np.cross(normal, side), normal], 1)
     nodes, edges = np.zeros((n, NODE_FEATURES), np.float32), np.empty((n, NEIGHBOURS, EDGE_FEATURES), np.float32)
     neighbours = np.empty((n, NEIGHBOURS), np.int64)

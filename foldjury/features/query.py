@@ -1,7 +1,7 @@
 """Everything that is predicted about the query before any template is seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +34,11 @@ class QueryFeatures:
     structure: Embedding
     embedding: Embedding
     distances: Floats | None  # (residues, residues, DISTANCE_BINS); zero for pairs in no window, None without ESM-2
+    attention: NDArray[np.float16] | None  # `LanguageFeatures.pairs`, if the query fits in one window
+
+    def rounded(self) -> "QueryFeatures":
+        """At the precision at which features are stored, so that stored ones rank models exactly as fresh ones do."""
+        return self if self.distances is None else replace(self, distances=self.distances.astype(np.float16))
 
 
 def windows(length: int) -> list[slice]:
@@ -44,7 +49,7 @@ def windows(length: int) -> list[slice]:
 
 def _read_language(
     sequence: str, language: Callable[[str], LanguageFeatures], distogram: DistogramNetwork
-) -> tuple[torch.Tensor, Floats]:
+) -> tuple[torch.Tensor, Floats, NDArray[np.float16] | None]:
     n = len(sequence)
     residues, totals = torch.zeros(n, len(LAYERS) * WIDTH), torch.zeros(n, 1)
     distances = torch.zeros(n, n, DISTANCE_BINS)
@@ -57,7 +62,7 @@ def _read_language(
         totals[window] += weight
         distances[window, window] += distogram.predict(**vars(features)) * torch.minimum(weight, weight.T)[..., None]
     distances /= distances.sum(2, keepdim=True).clamp(min=1e-9)
-    return residues / totals, distances.numpy()
+    return residues / totals, distances.numpy(), features.pairs.half().numpy() if n <= WINDOW else None
 
 
 @torch.no_grad()
@@ -71,12 +76,12 @@ def describe_query(
     """`homologues` is the profile of what is known, at the least the sequence itself."""
     n, codes = len(sequence), encode(sequence)
     if language:
-        residues, distances = _read_language(sequence, language, distogram)
+        residues, distances, attention = _read_language(sequence, language, distogram)
     else:
-        residues, distances = torch.zeros(n, len(LAYERS) * WIDTH), None
+        residues, distances, attention = torch.zeros(n, len(LAYERS) * WIDTH), None, None
     batch = Batch([n])
     known = batch.join([evidence(codes, homologues)])
     out = tower(batch, known, batch.join([residues]), batch.mask * bool(language))
     profile, dssp, burial = (logits[:n].softmax(1).numpy() for logits in (out.profile, out.dssp, out.burial))
     structure, embedding = (Embedding(*(part[:n].numpy() for part in m)) for m in (out.structure, out.embedding))
-    return QueryFeatures(codes, profile, dssp, burial, structure, embedding, distances)
+    return QueryFeatures(codes, profile, dssp, burial, structure, embedding, distances, attention)

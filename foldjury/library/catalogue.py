@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -56,6 +57,21 @@ def open_library(home: Path, name: str | None = None) -> Library:
     library = open_bundled(home) if name == BUNDLED else Library.open(folder / (folder / "current").read_text(), name)
     labels = folder / "labels.json"
     return replace(library, labels=json.loads(labels.read_text("utf-8"))["labels"]) if labels.exists() else library
+
+
+def describe_libraries(home: Path, default: str | None) -> list[dict[str, Any]]:
+    return [
+        {
+            "library": library.name,
+            "chains": len(library),
+            "residues": len(library.sequence),
+            "digest": library.digest,
+            "labels": ",".join(library.labels),
+            "selected": "yes" * (library.name == (default or selected(home))),
+            "bytes": sum(path.stat().st_size for path in library.folder.iterdir()),
+        }
+        for library in (open_library(home, name) for name in library_names(home))
+    ]
 
 
 def save_labels(home: Path, name: str, labels: dict[str, dict[str, str]]) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -14,18 +13,51 @@ import numpy as np
 from foldjury.compare.lgscore import PCONS, lgscore
 from foldjury.compare.superposition import superpose
 from foldjury.pool.ranking import PoolModel, Ranking
-from foldjury.pool.reading import each_model
+from foldjury.pool.reading import ModelPool, each_model
 from foldjury.structure.archives import Skipped
-from foldjury.structure.pdb import model_file, remark_lines
+from foldjury.structure.pdb import casp_word, model_file, remark_lines
 from foldjury.tables import records_tsv, tsv
 
 FORMAT_VERSION = 1
-COLUMNS = ("model", "score", "rank", "lgscore", "residues", "cluster", "cluster_size", "representative")
+COLUMNS = (
+    "model",
+    "score",
+    "rank",
+    "lgscore",
+    "residues",
+    "cluster",
+    "cluster_size",
+    "representative",
+    "consensus",
+    "p_correct",
+)
 CASP_VALUES_A_LINE = 20
+MAPPED = 200
 
 
 def _errors(model: PoolModel) -> list[float | None]:
     return [None if math.isnan(error) else error for error in model.errors.astype(float).round(2).tolist()]
+
+
+def _numbering(pool: ModelPool, index: int) -> dict[str, Any]:
+    """The chain that was ranked and, where they are not the target's, its numbers for the target's residues."""
+    chain, pairs, numbers = pool.chains[index], pool.pairs[index], np.full(len(pool.target), None)
+    numbers[pairs[:, 1]] = (own := chain.numbers[pairs[:, 0]]).tolist()
+    return {"chain": chain.name} | (
+        {} if (own == pairs[:, 1] + pool.first_number).all() else {"numbers": numbers.tolist()}
+    )
+
+
+def _map(ranking: Ranking) -> dict[str, Any]:
+    """The similarities of all models or, of a large pool, of the best and of an even sample of the rest."""
+    count = len(ranking.models)
+    sample = np.union1d(np.arange(MAPPED // 4), np.linspace(0, count - 1, MAPPED * 3 // 4).astype(int))
+    places = np.arange(count) if count <= MAPPED else sample
+    rows = [ranking.models[place].index for place in places]
+    return {
+        "ranks": (places + 1).tolist(),
+        "similarity": (100 * ranking.similarity[np.ix_(rows, rows)]).round().astype(int).tolist(),
+    }
 
 
 def records(ranking: Ranking) -> list[dict[str, Any]]:
@@ -40,6 +72,8 @@ def records(ranking: Ranking) -> list[dict[str, Any]]:
             "cluster": model.cluster,
             "cluster_size": sizes[model.cluster],
             "representative": int(model.representative),
+            "consensus": round(model.consensus, 4),
+            "p_correct": None if model.p_correct is None else round(model.p_correct, 4),
         }
         for model in ranking.models
     ]
@@ -49,6 +83,7 @@ def summary(ranking: Ranking, *, errors: bool = True) -> dict[str, Any]:
     rows = records(ranking)
     for row, model in zip(rows, ranking.models if errors else (), strict=False):
         row["errors"] = _errors(model)
+        row |= _numbering(ranking.pool, model.index)
     centres = sorted((row for row in rows if row["representative"]), key=lambda row: row["cluster"])
     return {
         "format": FORMAT_VERSION,
@@ -74,17 +109,17 @@ def as_json(ranking: Ranking) -> str:
 
 def as_casp(ranking: Ranking, mode: int = 2, target: str = "T0000", author: str = "Foldjury") -> str:
     """QMODE 1 is a score a model; QMODE 2 adds an error in Å for each residue from number 1."""
-
-    def word(text: str) -> str:
-        return re.sub(r"[^!-~]", "_", text)
-
-    lines = ["PFRMAT QA", f"TARGET {word(target)}", f"AUTHOR {word(author)}"]
-    lines += [f"METHOD Foldjury {version('foldjury')}: consensus of S-scores", "MODEL 1", f"QMODE {mode}"]
+    lines = ["PFRMAT QA", f"TARGET {casp_word(target)}", f"AUTHOR {casp_word(author)}"]
+    lines += [
+        f"METHOD Foldjury {version('foldjury')}: consensus of S-scores{'' if ranking.classic else ', and evidence from each model'}",
+        "MODEL 1",
+        f"QMODE {mode}",
+    ]
     for model in ranking.models:
         errors = [None] * (ranking.pool.first_number - 1) + _errors(model) if mode == 2 else []
         values = ["X" if error is None else f"{error:.2f}" for error in errors]
         rows = (" ".join(values[i : i + CASP_VALUES_A_LINE]) for i in range(0, len(values), CASP_VALUES_A_LINE))
-        lines.append(f"{word(model.name)} {model.score:.4f} {chr(10).join(rows)}".rstrip())
+        lines.append(f"{casp_word(model.name)} {model.score:.4f} {chr(10).join(rows)}".rstrip())
     return "\n".join([*lines, "END", ""])
 
 
@@ -125,7 +160,7 @@ def superposed(ranking: Ranking) -> Iterator[tuple[str, str]]:
 
 def files(ranking: Ranking) -> Iterator[tuple[str, str]]:
     yield "ranking.tsv", as_tsv(ranking)
-    yield "result.json", as_json(ranking)
+    yield "result.json", json.dumps(summary(ranking) | {"map": _map(ranking)}) + "\n"
     yield "casp1.qa", as_casp(ranking, 1)
     yield "casp2.qa", as_casp(ranking, 2)
     yield "matrix.tsv", "".join(matrix_lines(ranking))

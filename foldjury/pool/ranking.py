@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from foldjury.compare.clusters import cluster
 from foldjury.compare.lgscore import CLASSIC, PCONS
 from foldjury.compare.matrix import all_against_all
 from foldjury.errors import InputError
@@ -16,9 +18,11 @@ from foldjury.structure.archives import InputFile
 from foldjury.structure.sequences import parse_query
 from foldjury.threads import available_cores
 
+if TYPE_CHECKING:
+    from foldjury.resources import Resources
+
 Floats = NDArray[np.float32]
 MAX_ERROR = 15.0  # Å
-SAME_CLUSTER = 0.6  # mean S-score
 FEW_MODELS = 10
 FEW_VOTES = 5
 
@@ -28,11 +32,13 @@ class PoolModel:
     name: str
     index: int  # its row in the pool and in the matrices
     rank: int
-    score: float  # mean S-score over the target, 0 to 1
+    score: float  # 0 to 1: the predicted TM-score or, for classic, the consensus
+    consensus: float  # mean S-score against the voters
     lgscore: float
     cluster: int  # from 1, largest first
     representative: bool
     errors: Floats  # Å for each target residue, NaN where the model lacks it
+    p_correct: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,24 +51,6 @@ class Ranking:
     sources: list[Source]
 
 
-def _clusters(similarity: Floats, sizes: Floats, order: NDArray[np.int64]) -> tuple[NDArray[np.int64], list[int]]:
-    """Daura et al. (1999): the model with most neighbours takes them, and so on. Ties go to the better model."""
-    near = np.stack(
-        [(row >= SAME_CLUSTER * np.maximum(sizes, size))[order] for row, size in zip(similarity, sizes, strict=True)]
-    )[order]
-    np.fill_diagonal(near, True)
-    clusters, counts, centres = np.zeros(len(order), np.int64), near.sum(1), list[int]()
-    while not clusters.all():
-        centre = int(np.argmax(counts * (clusters == 0)))
-        members = np.flatnonzero(near[centre] & (clusters == 0))
-        # Any of a tight cluster has all of it for neighbours; the most central stands for it.
-        centrality = [similarity[order[member], order[members]].sum() for member in members]
-        centres.append(int(order[members[np.argmax(centrality)]]))
-        clusters[members] = len(centres)
-        counts -= near[members].sum(0)
-    return clusters, centres
-
-
 def rank(
     sources: Source | Iterable[Source],
     *,
@@ -70,8 +58,9 @@ def rank(
     chain: str | None = None,
     classic: bool = False,
     threads: int | None = None,
+    resources: "Resources | None" = None,
 ) -> Ranking:
-    """Rank the models in files, folders and archives. `classic` counts votes as the Pcons program does."""
+    """Rank the models in files, folders and archives. `classic` goes by consensus alone, as the Pcons program does."""
     listed = [sources] if isinstance(sources, str | Path | InputFile) else list(sources)
     pool = read_pool(listed, sequence and parse_query(sequence).sequence, chain)
     count, threads, notes = len(pool.names), threads or available_cores(), list(pool.notes)
@@ -94,8 +83,14 @@ def rank(
         votes, support = np.full(count, weights.sum()), matrix.support + weights[:, None] * present
         lgscores = matrix.lgscore @ weights
     local = support / votes[:, None]
-    scores = local.sum(1) / length
+    scores = consensus = local.sum(1) / length
     errors = np.sqrt(PCONS.d0_squared * np.maximum(1 / np.maximum(local, 1e-6) - 1, 0)).clip(max=MAX_ERROR)
+    similarity, chances = np.divide(matrix.overlap, length, out=matrix.overlap), [None] * count
+    if not classic:
+        from foldjury.pool.assessing import assess_pool  # with PyTorch, which `classic` need not wait for
+
+        scores, chances, errors, remarks = assess_pool(pool, weights, similarity, resources, threads, trim=not sequence)
+        notes += remarks
     errors[~present] = np.nan
 
     if count < FEW_MODELS:
@@ -108,19 +103,20 @@ def rank(
             "too few for a reliable consensus"
         )
     order = np.lexsort((pool.names, -scores))
-    similarity = np.divide(matrix.overlap, length, out=matrix.overlap)
-    clusters, centres = _clusters(similarity, present.sum(1) / np.float32(length), order)
+    clusters, centres = cluster(similarity, present.sum(1) / np.float32(length), order)
     models = [
         PoolModel(
             pool.names[i],
             i,
             place + 1,
             float(scores[i]),
+            float(consensus[i]),
             float(lgscores[i] / votes[i]),
-            cluster,
-            centres[cluster - 1] == i,
+            group,
+            centres[group - 1] == i,
             errors[i],
+            chances[i],
         )
-        for place, (i, cluster) in enumerate(zip(order.tolist(), clusters.tolist(), strict=True))
+        for place, (i, group) in enumerate(zip(order.tolist(), clusters.tolist(), strict=True))
     ]
     return Ranking(models, pool, similarity, classic, notes, listed)

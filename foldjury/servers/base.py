@@ -47,6 +47,12 @@ class Server(ABC):
     name: str
     # Part of the replay cache's key: change it whenever the same input would give other hits.
     version: str
+    # Whether it is asked about the query's folded part and about each domain. Otherwise its hits are cut to fit them.
+    searches_parts = False
+    # Whether it sends the sequence off this machine. It then runs only if the operator has turned it on.
+    remote = False
+    # Whether it finds homologues, which the local servers then wait for.
+    gives_alignment = False
 
     @abstractmethod
     def search(self, search: "Search") -> list[Hit]:

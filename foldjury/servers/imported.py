@@ -18,6 +18,15 @@ from foldjury.structure.reports import Reported, is_report, parse_report
 LIMITS = Limits(files=1000, file_size=100_000_000, total_size=500_000_000)
 
 
+def model_hit(name: str, chains: list[Chain], sequence: str, score: float = 0.0, title: str = "") -> Hit | None:
+    """Someone else's model as a hit, if one of its chains is the query."""
+    for chain in chains:
+        if (pairs := match(chain, sequence)) is not None:
+            template = Template(name, chain.sequence, title)
+            return Hit(template, np.ascontiguousarray(pairs[:, ::-1]), chain.backbone[pairs[:, 0]], score)
+    return None
+
+
 class Imported(Server):
     """A search result (.hhr, BLAST XML, m8), or a file, folder or archive of models."""
 
@@ -55,21 +64,12 @@ class Imported(Server):
         search.notes[self.name] = []
         hits, skipped = place(search, self.reported, self.name), list(self.skipped)
         for name, chains in self.models:
-            found = next(((c, pairs) for c in chains if (pairs := match(c, search.query.sequence)) is not None), None)
-            if found is None:
+            if (hit := model_hit(name, chains, search.query.sequence)) is None:
                 skipped.append(Skipped(name, "its sequence is not the query's"))
             elif len(hits) == MAX_HITS:
                 skipped.append(Skipped(name, f"a server has at most {MAX_HITS} models"))
             else:
-                chain, pairs = found
-                hits.append(
-                    Hit(
-                        Template(name, chain.sequence),
-                        np.ascontiguousarray(pairs[:, ::-1]),
-                        chain.backbone[pairs[:, 0]],
-                        0.0,
-                    )
-                )
+                hits.append(hit)
         if skipped and not hits:
             raise InputError(": ".join(skipped[-1]))
         search.notes[self.name] += [f"skipped {name}: {cause}" for name, cause in skipped[:20]]

@@ -4,6 +4,8 @@ Its template sequences are seldom ours: they include residues that have no coord
 the same protein. So both rows are located by their letters.
 """
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +13,7 @@ from foldjury.align.scan import scan
 from foldjury.align.viterbi import smith_waterman
 from foldjury.errors import InputError
 from foldjury.library.format import canonical_id
-from foldjury.servers.base import MAX_HITS, MIN_PAIRS, Hit
+from foldjury.servers.base import MAX_HITS, MIN_PAIRS, Hit, Template
 from foldjury.servers.search import Search
 from foldjury.structure.alphabet import UNKNOWN, encode
 from foldjury.structure.reports import Reported
@@ -20,6 +22,7 @@ SAME_PROTEIN = 0.9  # identity
 IDENTITY_SCORES = 3 * np.diag([1] * UNKNOWN + [0]).astype(np.float32) - 2
 GAPS = (5.0, 0.1)
 LOOKED_UP = 30  # templates sought by sequence, each at the cost of a scan
+Structures = Iterable[tuple[Template, NDArray[np.float32]]]
 
 
 def _locate(stretch: str, codes: NDArray[np.uint8]) -> NDArray[np.int64] | None:
@@ -60,20 +63,33 @@ def _same_protein(search: Search, stretch: str) -> int:
     return int(search.chains[scan(tables, codes, search.library.offsets, search.chains, GAPS, search.threads).argmax()])
 
 
-def _hit(search: Search, found: Reported, query: NDArray[np.int64], *, look_up: bool) -> Hit | None:
-    library, chain = search.library, search.library.index.get(canonical_id(found.template))
-    if chain is None and found.letters and look_up and len(search.chains):
-        chain = _same_protein(search, found.letters[1])
-    if chain is None:
-        return None
-    template = _template_positions(found, encode(search.query.sequence)[query], library.sequence[library.rows(chain)])
-    if template is None:
-        return None
-    pairs = np.stack([query, template], 1)[(query >= 0) & (template >= 0)].astype(np.int32)
-    return search.hit(chain, pairs, found.score, found.evalue) if len(pairs) >= MIN_PAIRS else None
+def _in_library(search: Search, found: Reported, *, look_up: bool) -> Iterator[tuple[Template, NDArray[np.float32]]]:
+    library = search.library
+    chains = [
+        chain
+        for chain in library.by_name.get(canonical_id(found.template), ())
+        if not search.excludes(library.ids[chain])
+    ]
+    if not chains and found.letters and look_up and len(search.chains):
+        chains = [_same_protein(search, found.letters[1])]
+    return ((search.template(chain), library.backbone[library.rows(chain)]) for chain in chains)
 
 
-def place(search: Search, reported: list[Reported], server: str) -> list[Hit]:
+def _hit(search: Search, found: Reported, query: NDArray[np.int64], structures: Structures) -> Hit | None:
+    """On the first of the structures that has the reported letters."""
+    for template, backbone in structures:
+        positions = _template_positions(found, encode(search.query.sequence)[query], encode(template.sequence))
+        if positions is not None and not search.excludes(template.id):
+            pairs = np.stack([query, positions], 1)[(query >= 0) & (positions >= 0)].astype(np.int32)
+            if len(pairs) >= MIN_PAIRS:
+                return Hit(template, pairs, backbone[pairs[:, 1]], found.score, found.evalue)
+    return None
+
+
+def place(
+    search: Search, reported: list[Reported], server: str, fetch: Callable[[str], Structures] | None = None
+) -> list[Hit]:
+    """`fetch` gives the chains of a template that the library lacks."""
     # Without letters, only its name tells which query a row is about.
     several = len({found.query for found in reported if not found.letters}) > 1
     if several and not (reported := [found for found in reported if found.query == search.query.name]):
@@ -84,12 +100,17 @@ def place(search: Search, reported: list[Reported], server: str) -> list[Hit]:
             continue
         ours = True
         if not search.excludes(found.template) and len(found.pairs) >= MIN_PAIRS:
-            if hit := _hit(search, found, query, look_up=len(absent) < LOOKED_UP):
+            hit = _hit(search, found, query, _in_library(search, found, look_up=not fetch and len(absent) < LOOKED_UP))
+            if hit := hit or (
+                _hit(search, found, query, fetch(found.template)) if fetch and len(absent) < MAX_HITS else None
+            ):
                 hits.append(hit)
             else:
                 absent.append(found.template)
     if reported and not ours:
         raise InputError("its alignments are of another query sequence")
     if absent:
-        search.notes[server] = [f"{len(absent)} templates are not in the library, such as {', '.join(absent[:5])}"]
+        search.notes[server] = [
+            f"{len(absent)} templates {'could not be fetched' if fetch else 'are not in the library'}, such as {', '.join(absent[:5])}"
+        ]
     return hits

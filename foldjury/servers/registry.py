@@ -19,13 +19,23 @@ LOCAL = {
     "contacts": "contacts:Contacts",
 }
 PROGRAMS = {"hhsearch": "hhsearch:HHsearch", "psiblast": "psiblast:PsiBlast", "mmseqs2": "mmseqs2:MMseqs2"}
+REMOTE = {
+    "colabfold": "colabfold:ColabFold",
+    "ebi-hmmer": "hmmer:Hmmer",
+    "foldseek": "foldseek:Foldseek",
+    "rcsb": "rcsb:Rcsb",
+    "swiss-model": "swissmodel:SwissModel",
+    "esm-atlas": "esm_atlas:EsmAtlas",
+    "alphafold-db": "alphafold:AlphaFoldDb",
+    "peer": "peer:Peer",
+}
 
 
 @cache
 def installed() -> dict[str, EntryPoint]:
     own = {
         name: EntryPoint(name, f"foldjury.servers.{package}.{target}", GROUP)
-        for package, targets in (("local", LOCAL), ("programs", PROGRAMS))
+        for package, targets in (("local", LOCAL), ("programs", PROGRAMS), ("remote", REMOTE))
         for name, target in targets.items()
     }
     return own | {entry.name: entry for entry in entry_points(group=GROUP) if entry.name not in own}
@@ -43,6 +53,11 @@ def server_names(names: Iterable[str] | str | None) -> list[str]:
         if name not in installed():
             raise InputError(f"there is no server {name!r}; choose from local, {', '.join(installed())}")
     return list(dict.fromkeys(listed))
+
+
+@cache
+def is_remote(name: str) -> bool:
+    return name in REMOTE or (name not in LOCAL | PROGRAMS and installed()[name].load().remote)
 
 
 def create_server(name: str) -> Server:

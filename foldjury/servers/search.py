@@ -9,7 +9,7 @@ from foldjury.align.viterbi import Pairs
 from foldjury.errors import UnavailableError
 from foldjury.features.homologues import find_homologues
 from foldjury.features.profile import Profile, from_alignment
-from foldjury.features.query import QueryFeatures, describe_query
+from foldjury.features.query import QueryFeatures
 from foldjury.library.format import canonical_id, names_of
 from foldjury.resources import Resources, Value, once
 from foldjury.servers.base import Hit, Template
@@ -19,12 +19,24 @@ from foldjury.structure.query import Query
 class Search:
     """Whatever two servers both need is computed once, here."""
 
-    def __init__(self, query: Query, resources: Resources, exclude: Iterable[str] = (), threads: int = 1) -> None:
+    def __init__(
+        self,
+        query: Query,
+        resources: Resources,
+        exclude: Iterable[str] = (),
+        threads: int = 1,
+        features: QueryFeatures | None = None,
+    ) -> None:
+        """`features` are the query's, for a caller that has kept them."""
         self.query, self.resources, self.threads = query, resources, threads
+        self.known = features
         self.library = resources.library()
         self.exclude = frozenset(canonical_id(name) for name in exclude)
         self.chains: NDArray[np.int64] = np.flatnonzero(~self.library.mask(self.exclude))
         self.notes: dict[str, list[str]] = {}  # for the user, by server
+        self.sent_to: dict[str, set[str]] = {}  # the hosts that got the sequence, by server
+        self.wanted: Callable[[], bool] = lambda: True  # a server that waits gives up when this is false
+        self.found_alignments: dict[str, tuple[str, ...]] = {}  # for the other servers, by server
 
     def excludes(self, template: str) -> bool:
         return not self.exclude.isdisjoint(names_of(template))
@@ -43,6 +55,15 @@ class Search:
             return self.query.homologues
         return find_homologues(self.query.sequence, database)
 
+    @once
+    def part(self, start: int, end: int) -> "Search":
+        """A stretch of the query, as a query of its own."""
+        if end - start == len(self.query.sequence):
+            return self
+        rows = tuple(row[start:end] for row in self.alignment() if row[start:end].strip("-"))
+        query = Query(self.query.name, self.query.sequence[start:end], rows)
+        return Search(query, self.resources, self.exclude, self.threads)
+
     def homologues(self) -> Profile:
         return from_alignment(self.query.sequence, self.alignment())
 
@@ -50,13 +71,20 @@ class Search:
     def features(self) -> QueryFeatures:
         from foldjury.servers.local.fallback import library_profile
 
-        sequence, resources, language = self.query.sequence, self.resources, self.resources.language()
-        if isinstance(language, UnavailableError):
-            return describe_query(sequence, library_profile(self), resources.towers()[0], resources.distogram(), None)
-        return describe_query(sequence, self.homologues(), resources.towers()[0], resources.distogram(), language)
+        if self.known:
+            return self.known
+        unaided = isinstance(self.resources.language(), UnavailableError)
+        return self.resources.describe(self.query.sequence, library_profile(self) if unaided else self.homologues())
+
+    def template(self, chain: int) -> Template:
+        return Template(self.library.ids[chain], self.library.letters(chain), **self.library.describe(chain))
 
     def hit(self, chain: int, pairs: Pairs, score: float, evalue: float | None = None) -> Hit:
         """A hit to the library's chain number `chain`."""
-        library = self.library
-        template = Template(library.ids[chain], library.letters(chain), **library.describe(chain))
-        return Hit(template, pairs, library.backbone[library.rows(chain)][pairs[:, 1]], float(score), evalue)
+        return Hit(
+            self.template(chain),
+            pairs,
+            self.library.backbone[self.library.rows(chain)][pairs[:, 1]],
+            float(score),
+            evalue,
+        )

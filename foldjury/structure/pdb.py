@@ -1,7 +1,8 @@
 """Write coordinates."""
 
+import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import gemmi
 import numpy as np
@@ -20,21 +21,48 @@ def remark_lines(remarks: Iterable[str]) -> list[str]:
     return [f"REMARK 999 {line}" for text in printable for line in textwrap.wrap(text, 69, break_on_hyphens=False)]
 
 
-def backbone_pdb(sequence: str, backbone: NDArray[np.float32], remarks: Iterable[str] = ()) -> str:
-    """Chain A, numbered along `sequence`, without the atoms that are NaN."""
+def casp_word(text: str, space: str = "_") -> str:
+    """Printable ASCII, with `space` for anything else."""
+    return re.sub(r"[^!-~]", space, text)
+
+
+def element(atom: str) -> str:
+    return atom if atom == "SE" else atom[0]
+
+
+def header_lines(sequence: str, remarks: Iterable[str], disulphides: Iterable[tuple[int, int]] = ()) -> list[str]:
+    """DSSP needs the HEADER and the CRYST1, whose unit cell says that there is no crystal."""
     names = gemmi.expand_one_letter_sequence(sequence, gemmi.ResidueKind.AA)
-    lines = remark_lines(remarks)
+    lines = ["HEADER    FOLDJURY THEORETICAL MODEL".ljust(80), *remark_lines(remarks)]
     for row, start in enumerate(range(0, len(names), 13), 1):
         lines.append(f"SEQRES {row:3} A {len(names):4}  {' '.join(names[start : start + 13])}")
-    present = ~np.isnan(backbone[..., 0])
-    if np.abs(backbone[present]).max() > 999:  # would overflow its columns
-        backbone = backbone - backbone[present].mean(0)
-    atoms = list(zip(np.argwhere(present).tolist(), backbone[present].tolist(), strict=True))
-    for serial, ((i, atom), (x, y, z)) in enumerate(atoms, 1):
-        name = BACKBONE[atom]
-        place = f"{x:8.3f}{y:8.3f}{z:8.3f}"
-        lines.append(f"ATOM  {serial:5}  {name:3} {names[i]} A{i + 1:4}    {place}  1.00  0.00           {name[0]}  ")
-    return "\n".join([*lines, f"TER   {len(atoms) + 1:5}      {names[i]} A{i + 1:4}", "END   ", ""])
+    for k, (i, j) in enumerate(disulphides, 1):
+        lines.append(f"SSBOND {k:3} {names[i]} A {i + 1:4}    {names[j]} A {j + 1:4}{'1555':>30}{'1555':>7}")
+    return [*lines, "CRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1           1"]
+
+
+def atom_lines(
+    sequence: str, atoms: NDArray[np.float32], names: NDArray[np.str_], b_factors: Sequence[float] | None
+) -> list[str]:
+    """Chain A, numbered along `sequence`. An atom whose name is empty is left out."""
+    residues, present = gemmi.expand_one_letter_sequence(sequence, gemmi.ResidueKind.AA), names != ""
+    places, b_factors = atoms[present], b_factors or [0] * len(sequence)
+    if np.abs(places).max() > 999:  # would overflow its columns
+        places = places - (places.min(0) + 999)
+    rows = zip(np.nonzero(present)[0].tolist(), names[present].tolist(), places.tolist(), strict=True)
+    lines = []
+    for serial, (i, name, (x, y, z)) in enumerate(rows, 1):
+        symbol = element(name)
+        label = f"{name:4}" if len(symbol) > 1 else f" {name:3}"
+        numbers = f"{x:8.3f}{y:8.3f}{z:8.3f}  1.00{b_factors[i]:6.2f}"
+        lines.append(f"ATOM  {serial:5} {label} {residues[i]} A{i + 1:4}    {numbers}          {symbol:>2}  ")
+    return [*lines, f"TER   {len(lines) + 1:5}      {residues[i]} A{i + 1:4}"]
+
+
+def backbone_pdb(sequence: str, backbone: NDArray[np.float32], remarks: Iterable[str] = ()) -> str:
+    """Without the atoms that are NaN."""
+    atoms = atom_lines(sequence, backbone, np.where(np.isnan(backbone[..., 0]), "", BACKBONE), None)
+    return "\n".join([*header_lines(sequence, remarks), *atoms, "END   ", ""])
 
 
 def pdb_to_mmcif(text: str, name: str) -> str:

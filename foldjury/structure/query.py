@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+EXAMPLE = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"  # ubiquitin
+
 
 @dataclass(frozen=True)
 class Query:

@@ -34,7 +34,7 @@ def _pairs(query_row: str, template_row: str) -> NDArray[np.int64]:
     return (np.cumsum(present, 0) - 1)[present.all(1)]
 
 
-def _from_rows(query: str, template: str, score: float, evalue: float, start: int, rows: list[str]) -> Reported:
+def from_rows(query: str, template: str, score: float, evalue: float, start: int, rows: list[str]) -> Reported:
     top, bottom = (row.upper().replace(".", "-") for row in rows)
     return Reported(
         query, template, score, evalue, start, _pairs(top, bottom), (top.replace("-", ""), bottom.replace("-", ""))
@@ -49,7 +49,7 @@ def _hhr(text: str) -> Iterator[Reported]:
         rows = ["".join(row for side, _, row in lines if side == wanted) for wanted in "QT"]
         fields = dict(re.findall(r"([\w-]+)=(\S+)", block))
         score, evalue = float(fields["Score"]), float(fields["E-value"])
-        yield _from_rows(query, block.split()[0], score, evalue, int(lines[0][1]) - 1, rows)
+        yield from_rows(query, block.split()[0], score, evalue, int(lines[0][1]) - 1, rows)
 
 
 def _blast_xml(text: str) -> Iterator[Reported]:
@@ -65,7 +65,7 @@ def _blast_xml(text: str) -> Iterator[Reported]:
                 best.annotations["evalue"],
                 int(best.coordinates[1, 0]),
             )
-            yield _from_rows(query or "", name.removeprefix("lcl|"), score, evalue, start, [best[1], best[0]])
+            yield from_rows(query or "", name.removeprefix("lcl|"), score, evalue, start, [best[1], best[0]])
 
 
 def _table(text: str) -> Iterator[Reported]:
@@ -85,7 +85,7 @@ def _table(text: str) -> Iterator[Reported]:
             float, fields[11:13] if columns[:1] == [FOLDSEEK_ROWS] and fields[14].isdigit() else fields[10:12]
         )
         if len(columns) >= 2:
-            yield _from_rows(query, template, score, evalue, start, [fields[k] for k in columns[:2]])
+            yield from_rows(query, template, score, evalue, start, [fields[k] for k in columns[:2]])
         elif cigar := next(filter(CIGAR.fullmatch, fields[12:]), None):
             steps = "".join(step * int(count) for count, step in re.findall(r"(\d+)(\D)", cigar))
             pairs = _pairs(steps.replace("D", "-"), steps.replace("I", "-"))

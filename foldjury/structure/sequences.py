@@ -124,9 +124,9 @@ def parse_queries(text: str, name: str = DEFAULT_NAME, *, alignment: bool = Fals
     return [_query(record.name or name, _letters(record.body)) for record in records]
 
 
-def parse_query(text: str, name: str = DEFAULT_NAME) -> Query:
+def parse_query(text: str, name: str = DEFAULT_NAME, *, alignment: bool = False) -> Query:
     """The one query in `text`."""
-    query, *others = parse_queries(text, name)
+    query, *others = parse_queries(text, name, alignment=alignment)
     if others:
         raise InputError(f"the input holds {len(others) + 1:,} sequences; give one, or one alignment")
     if isinstance(query, InputError):

@@ -26,8 +26,15 @@ class Candidate(NamedTuple):
     pairs: Pairs
 
 
+def expected_wrong(tail: list[float], score: float, length: int, templates: int) -> float:
+    """The E-value, from a server's fitted `tail`."""
+    intercept, slope, power = tail
+    return templates * math.exp(min(intercept + slope * score / length**power, 0))
+
+
 class LocalServer(Server):
     version = "1"
+    searches_parts = True
 
     @abstractmethod
     def candidates(self, search: Search) -> Iterable[Candidate]:
@@ -36,9 +43,7 @@ class LocalServer(Server):
     def evalue(self, search: Search, score: float) -> float | None:
         if (tail := search.resources.tensors("significance").get(self.name)) is None:
             return None
-        intercept, slope, power = tail.tolist()
-        log_chance = intercept + slope * score / len(search.query.sequence) ** power
-        return len(search.chains) * math.exp(min(log_chance, 0))
+        return expected_wrong(tail.tolist(), score, len(search.query.sequence), len(search.chains))
 
     def search(self, search: Search) -> list[Hit]:
         shortest = min(MIN_PAIRS, len(search.query.sequence) // 2)

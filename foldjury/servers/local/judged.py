@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldjury.align.viterbi import Pairs
-from foldjury.perceptron import Perceptron
+from foldjury.perceptron import Perceptron, logistic
 from foldjury.servers.local.base import Candidate, LocalServer, best_first
 from foldjury.servers.search import Search
 
@@ -26,7 +26,7 @@ class JudgedServer(LocalServer):
     def candidates(self, search: Search) -> Iterator[Candidate]:
         threadings = self.threadings(search)
         judge = Perceptron.restore(search.resources.tensors("judges"), self.name)
-        scores = 1 / (1 + np.exp(-judge.predict(np.array([threading.features for threading in threadings]))[:, 0]))
+        scores = logistic(judge.predict(np.array([threading.features for threading in threadings]))[:, 0])
         for i, score in best_first(np.arange(len(scores)), scores, len(scores)):
             yield Candidate(threadings[i].chain, score, threadings[i].pairs)
 

@@ -44,6 +44,7 @@ def run(*command: object, folder: Path | None = None, timeout: float | None = No
 
 class ProgramServer(Server):
     version_command: ClassVar[tuple[str, str]]
+    searches_parts = True
 
     def __init__(self) -> None:
         self.installed = shutil.which(self.version_command[0]) is not None

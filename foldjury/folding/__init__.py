@@ -1,0 +1,1 @@
+"""New models from the hits and the predicted distances together."""

@@ -1,0 +1,69 @@
+"""Rank what was found."""
+
+from dataclasses import fields, replace
+from importlib.metadata import version
+
+import numpy as np
+
+from foldjury.compare.clusters import alike
+from foldjury.consensus.agreement import align_models, compare_models
+from foldjury.consensus.evidence import EvidenceNetwork, Testimony
+from foldjury.consensus.layers import Network
+from foldjury.consensus.networks import NETWORKS, HitNetwork
+from foldjury.findings import Findings, Part
+from foldjury.modelling.threaded import Model
+from foldjury.prediction import Prediction, RankedModel
+from foldjury.quality.evidence import Witness
+from foldjury.resources import Resources
+
+
+def _in_one_domain(model: Model, findings: Findings) -> bool:
+    at = findings.core.start + model.positions
+    return not model.finished and any(np.mean((at >= d.start) & (at < d.end)) > 0.9 for d in findings.domains)
+
+
+def _rank_part(findings: Findings, part: Part, network: Network, resources: Resources, threads: int) -> Prediction:
+    models = part.hits() + ([] if isinstance(network, HitNetwork) else list(part.folded))
+    prediction = Prediction(findings, part, [], network.outputs, np.zeros((0, 0), np.float32), {})
+    if not models:
+        return prediction
+    pool, confidence = compare_models(models, threads), [(None, None)] * len(models)
+    if isinstance(network, EvidenceNetwork):
+        witness = Witness(part.forecast, resources.tensors("potentials")["pair"].numpy())
+        outputs = network.predict(testimony := Testimony.of(models, pool, witness, threads))
+        outputs[:, 0] = np.minimum(outputs[:, 0], pool.coverage)
+        if part is findings.core and findings.domains and part.folded:
+            # The joined model holds every domain, so it is no worse than a hit to just one.
+            joined, single = models.index(part.folded[0]), [_in_one_domain(model, findings) for model in models]
+            outputs[joined] = np.maximum(outputs[joined], outputs[single].max(0, initial=0))
+        confidence = list(zip(*network.confidence(testimony, outputs[:, 0]), strict=True))
+    else:
+        aligns = isinstance(network, HitNetwork) and network.needs_alignments
+        outputs = network.predict(align_models(pool, models, resources.library(), threads) if aligns else pool)
+    folded = np.array([model.folded for model in models])
+    order, agree = np.lexsort((~folded, -outputs[:, 0])), alike(pool.overlap, pool.coverage)
+    np.fill_diagonal(agree, False)
+    moved = [model.moved(findings.query.sequence, part.start) for model in models]
+    ranked = [
+        RankedModel(
+            **{field.name: getattr(moved[i], field.name) for field in fields(Model)},
+            rank=rank,
+            quality=dict(zip(network.outputs, outputs[i].tolist(), strict=True)),
+            agreeing=tuple(dict.fromkeys(pool.servers[agree[i] & ~folded].tolist())),
+            lddt=confidence[i][0],
+            errors=confidence[i][1],
+        )
+        for rank, i in enumerate(order, 1)
+    ]
+    return replace(prediction, models=ranked, similarity=pool.overlap[np.ix_(order, order)])
+
+
+def judge(findings: Findings, name: str, resources: Resources, threads: int = 1) -> Prediction:
+    network = NETWORKS[name].restore(resources.tensors(name))
+    provenance = {"foldjury": version("foldjury"), **findings.provenance, "network": name}
+    provenance["weights_digest"] = f"{findings.provenance.get('weights_digest')}-{resources.digest(name)}"
+    core, *domains = (
+        replace(_rank_part(findings, part, network, resources, threads), provenance=provenance)
+        for part in (findings.core, *findings.domains)
+    )
+    return replace(core, domains=domains)

@@ -1,0 +1,1 @@
+"""Secondary structure: five predictors, and ways to combine them."""
