@@ -1,45 +1,16 @@
-"""The web application: routes, limits and error replies."""
+"""The web application: its routes and its health."""
 
 from importlib.metadata import version
 
-from fastapi import FastAPI, HTTPException, Request
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi import FastAPI, HTTPException
+from fastapi.middleware.gzip import GZipMiddleware
 from fastapi_offline import FastAPIOffline
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from foldjury.app.api import jobs
-from foldjury.errors import InputError
+from foldjury.app.api import admin, jobs, results, submitting
+from foldjury.app.api.access import Access
+from foldjury.app.api.problems import documented, handle_errors
+from foldjury.app.pages import routes as pages
 from foldjury.workers.service import Service
-from foldjury.workers.store import NotFoundError
-
-MAX_JSON = 50_000_000
-MAX_UPLOAD = 900_000_000  # SQLite holds 10^9 bytes in a row
-
-
-class BodyLimit:
-    """Refuses a body that says it is too large, or turns out to be."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        limit = MAX_UPLOAD if scope.get("path", "").endswith("/upload") else MAX_JSON
-        declared, received = int(dict(scope.get("headers", [])).get(b"content-length", 0)), 0
-
-        async def limited() -> Message:
-            nonlocal received
-            if max(declared, received) > limit:
-                raise HTTPException(413, f"the request is over {limit // 10**6} MB")
-            message = await receive()
-            received += len(message.get("body", b""))
-            return message
-
-        await self.app(scope, limited, send)
-
-
-def _problem(status: int, detail: str) -> JSONResponse:
-    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status)
 
 
 def create_app(service: Service) -> FastAPI:
@@ -48,29 +19,23 @@ def create_app(service: Service) -> FastAPI:
         title="Foldjury", version=version("foldjury"), summary="A sequence in, ranked models out.", redoc_url=None
     )
     app.state.service = service
-    app.add_middleware(BodyLimit)
-    app.include_router(jobs.router)
-    app.add_exception_handler(InputError, lambda _, error: _problem(422, str(error)))
-    app.add_exception_handler(NotFoundError, lambda _, error: _problem(404, str(error)))
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        return _problem(422, "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]))
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
+    app.add_middleware(GZipMiddleware, minimum_size=20_000, compresslevel=1)
+    app.add_middleware(Access, service=service)
+    for router in (submitting.router, jobs.router, results.router, admin.router, admin.metrics_router):
+        app.include_router(router)
+    pages.add_to(app)
+    handle_errors(app)
 
     @app.get("/healthz", tags=["health"])
     async def healthy() -> dict[str, str]:
         """The process answers."""
         return {"status": "ok"}
 
-    @app.get("/readyz", tags=["health"], responses={503: {"description": "Still loading, or unable to."}})
-    async def ready() -> dict[str, str]:
-        """The library and the networks are loaded. Jobs are accepted before that, and wait."""
-        if not service.ready.is_set():
-            raise HTTPException(503, service.problem)
+    @app.get("/readyz", tags=["health"], responses=documented(_503="Still loading, or unable to."))
+    def ready() -> dict[str, str]:
+        """The database answers, and a worker has the library and the networks loaded. Jobs are accepted before that."""
+        if cause := service.readiness():
+            raise HTTPException(503, cause)
         return {"status": "ready"}
 
     return app

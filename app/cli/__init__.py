@@ -9,14 +9,18 @@ from typing import Annotated
 
 import typer
 
-from foldjury.app.cli import benchmark, library, pools, predict, serve, train
+from foldjury.app.cli import benchmark, library, pools, predict, secondary, serve, submit, train
 from foldjury.app.cli.common import complain
 from foldjury.errors import FoldjuryError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (predict.predict, pools.rank, pools.compare, serve.serve, benchmark.benchmark, train.train):
+for command in (
+    *(predict.predict, pools.rank, pools.compare, secondary.secondary, predict.replay),
+    *(serve.serve, serve.worker, submit.submit, serve.backup, benchmark.benchmark, train.train),
+):
     app.command()(command)
 app.add_typer(library.app, name="library")
+app.add_typer(serve.keys, name="keys")
 
 
 def _show_version(wanted: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from foldjury.app.cli.common import LibraryName, Servers, Threads, complain
+from foldjury.app.cli.common import Exclude, LibraryName, Servers, Threads, complain
 from foldjury.errors import InputError
 from foldjury.tables import records_tsv
 
@@ -20,9 +20,12 @@ def benchmark(
     natives: Annotated[
         Path | None, typer.Option(help="A folder or archive with a structure named after each query.")
     ] = None,
-    exclude: Annotated[Path | None, typer.Option(help="Lines of 'query id<TAB>template id' to hide.")] = None,
+    exclude: Exclude = None,
     tiers: Annotated[
         Path | None, typer.Option(help="A TSV file with columns id and tier, in place of easy and hard.")
+    ] = None,
+    secondary: Annotated[
+        Path | None, typer.Option(help="The true H, E and C strings as FASTA.", show_default="from the structures")
     ] = None,
     draw: Annotated[int, typer.Option(min=1, help="How many targets to draw from the library.")] = 100,
     seed: Annotated[int, typer.Option(min=0, help="For the draw.")] = 0,
@@ -38,18 +41,20 @@ def benchmark(
     from foldjury.consensus.networks import NETWORKS, network_name
     from foldjury.pipeline import Predictor
     from foldjury.progress import progress_bar
+    from foldjury.secondary.consensus import DEFAULT
+    from foldjury.secondary.members import MEMBERS
     from foldjury.settings import load_settings
     from foldjury.threads import available_cores, thread_map
 
-    if bool(queries) != bool(natives) or (not queries and (exclude or tiers)):
-        raise InputError("give both queries and --natives, or neither; --exclude and --tiers go with them")
+    if bool(queries) != bool(natives) or (not queries and (exclude or tiers or secondary)):
+        raise InputError("give both queries and --natives, or neither; --exclude, --tiers and --secondary go with them")
     predictor, cores = Predictor(load_settings(library=library), threads=1), threads or available_cores()
     chosen, juries = (
         predictor.servers(servers),
         [network_name(name) for name in networks.split(",")] if networks else list(NETWORKS),
     )
     if queries and natives:
-        records = list(read_targets(queries, natives, exclude, tiers))
+        records = list(read_targets(queries, natives, exclude, tiers, secondary))
     else:
         templates = predictor.resources.library()
         # Of the bundled chains, only these are new to the shipped weights.
@@ -74,8 +79,9 @@ def benchmark(
     out.mkdir(parents=True, exist_ok=True)
     for name, rows in (
         ("targets.tsv", list(report.by_target(outcomes))),
+        ("secondary.tsv", list(report.secondary_summary([each.secondary for each in outcomes], MEMBERS, DEFAULT))),
         ("summary.tsv", list(report.summary(outcomes))),
     ):
-        (out / name).write_text(text := records_tsv(list(rows[0]), rows), "utf-8")
+        (out / name).write_text(text := records_tsv(list(rows[0]) if rows else [], rows), "utf-8")
     report.plot(outcomes, out / "correct_against_incorrect.png")
     sys.stdout.write(text)

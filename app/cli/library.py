@@ -8,7 +8,7 @@ import typer
 
 from foldjury.app.cli.common import complain
 from foldjury.errors import InputError
-from foldjury.tables import tsv
+from foldjury.tables import records_tsv, tsv
 
 app = typer.Typer(no_args_is_help=True, help="Build, extend, list, verify and select template libraries.")
 Classification = Literal["scope", "cath"]
@@ -96,7 +96,7 @@ def list_libraries(
     name: Annotated[str | None, typer.Argument(help="List this library's chains instead.")] = None,
 ) -> None:
     """List the libraries, or one library's chains."""
-    from foldjury.library.catalogue import library_names, open_library, selected
+    from foldjury.library.catalogue import describe_libraries, open_library
     from foldjury.settings import load_settings
 
     settings = load_settings()
@@ -108,12 +108,8 @@ def list_libraries(
         ]
         sys.stdout.write(tsv([["template", "length", *columns], *rows]))
         return
-    default = settings.library or selected(settings.home)
-    libraries = (open_library(settings.home, each) for each in library_names(settings.home))
-    rows = [
-        [x.name, len(x), len(x.sequence), x.digest, ",".join(x.labels), "yes" * (x.name == default)] for x in libraries
-    ]
-    sys.stdout.write(tsv([["library", "chains", "residues", "digest", "labels", "selected"], *rows]))
+    libraries = describe_libraries(settings.home, settings.library)
+    sys.stdout.write(records_tsv(list(libraries[0]), libraries))
 
 
 @app.command()

@@ -21,7 +21,9 @@ def rank(
         Path | None, typer.Option(help="The target, as FASTA.", show_default="taken from the models")
     ] = None,
     chain: Annotated[str | None, typer.Option(help="The chain to rank, in models of a complex.")] = None,
-    classic: Annotated[bool, typer.Option("--classic", help="Score as the Pcons program does.")] = False,
+    classic: Annotated[
+        bool, typer.Option("--classic", help="By consensus alone, as the Pcons program does; faster.")
+    ] = False,
     threads: Threads = None,
     format: Annotated[Literal["tsv", "json", "casp"], typer.Option(help="What is printed.")] = "tsv",
     qmode: Annotated[int, typer.Option(min=1, max=2, help="For casp: 1 for scores, 2 for errors by residue too.")] = 2,
@@ -33,8 +35,9 @@ def rank(
     superposed: Annotated[
         Path | None, typer.Option(help="Write the models, superposed on the best, to this new folder.")
     ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write the result as one page to this file.")] = None,
 ) -> None:
-    """Rank a pool of models of one protein by their consensus."""
+    """Rank a pool of models of one protein, by their consensus and their fit to what the sequence predicts."""
     from foldjury.pool import output, ranking
     from foldjury.structure.sequences import parse_query, read_text
 
@@ -50,6 +53,11 @@ def rank(
         sys.stdout.write(output.as_casp(result, qmode, target or (query.name if query else "T0000"), author))
     else:
         sys.stdout.write(output.as_json(result) if format == "json" else output.as_tsv(result))
+    if html:
+        from foldjury.app.pages.report import report
+
+        files = {name: text.encode() for name, text in output.files(result)}
+        html.write_text(report(query.name if query else sources[0].name, files), "utf-8")
     if superposed:
         from foldjury.files import staged_folder
 

@@ -1,54 +1,62 @@
-"""foldjury predict"""
+"""foldjury predict and foldjury replay"""
 
-import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from foldjury.app.cli.common import LibraryName, Servers, Threads, complain
-from foldjury.errors import FoldjuryError, InputError
+from foldjury.app.cli.common import (
+    Exclude,
+    LibraryName,
+    Network,
+    Out,
+    Queries,
+    Servers,
+    Threads,
+    Whole,
+    complain,
+    folder_names,
+    predictor_for,
+    usable_queries,
+)
+from foldjury.errors import FoldjuryError
 
 if TYPE_CHECKING:
     from foldjury.prediction import Prediction
 
-MAX_FOLDER_BYTES = 200
-MAX_AT_ONCE = 4  # bounds memory, and beyond it the queries wait for the GIL
+Complete = Annotated[
+    int, typer.Option(min=0, help="How many of the best models to build in full; the rest stay as threaded.")
+]
+Html = Annotated[bool, typer.Option("--html", help="Also write report.html, which shows the result with no service.")]
 
 
-def folder_names(names: list[str]) -> list[str]:
-    """A different folder for each query, also where the file system ignores case."""
-    safe = [
-        re.sub(r"^\.|[/\\\x00-\x1f]", "_", name).encode()[:MAX_FOLDER_BYTES].decode(errors="ignore") for name in names
+def _write(prediction: "Prediction", folder: Path, complete: int, *, html: bool, bundle: bool) -> list[str]:
+    """Gives what to tell the user."""
+    from foldjury.files import replace_result
+
+    result = prediction.result(complete)
+    files = {name: text.encode() for name, text in result.files()}
+    if html:
+        from foldjury.app.pages.report import report
+
+        files["report.html"] = report(prediction.query.name, files).encode()
+    replace_result(folder, files | ({"bundle.npz": prediction.bundle()} if bundle else {}))
+    sent = [f"the sequence was sent to {', '.join(hosts)}"] if (hosts := prediction.provenance.get("sent_to")) else []
+    return [
+        prediction.verdict,
+        *sent,
+        *(f"without {name}: {cause}" for name, cause in prediction.missing.items()),
+        *prediction.notes,
     ]
-    reserved, taken, folders = {name.casefold() for name in safe}, set[str](), []
-    for name in safe:
-        folder, copy = name, 1
-        while folder.casefold() in taken or (copy > 1 and folder.casefold() in reserved):
-            copy += 1
-            folder = f"{name}_{copy}"
-        taken.add(folder.casefold())
-        folders.append(folder)
-    return folders
-
-
-def _outcome(prediction: "Prediction") -> str:
-    if not prediction.models:
-        return "no models"
-    best = prediction.models[0]
-    quality = ", ".join(f"{name} {value:.2f}" for name, value in best.quality.items())
-    return f"{len(prediction.models)} models; the best is on {best.hit.template.id} ({quality})"
 
 
 def predict(
-    queries: Annotated[
-        Path, typer.Argument(help="FASTA, a bare sequence, or an alignment whose first row is the query.")
-    ],
-    out: Annotated[Path, typer.Option(help="Gets a folder for each query.")],
-    exclude: Annotated[Path | None, typer.Option(help="Lines of 'query id<TAB>template id' to hide.")] = None,
+    queries: Queries,
+    out: Out,
+    exclude: Exclude = None,
     servers: Servers = None,
-    network: Annotated[str | None, typer.Option(help="graded or nn-model.", show_default="graded")] = None,
+    network: Network = None,
     add: Annotated[
         list[Path] | None, typer.Option(help="An .hhr, BLAST XML or m8 result, or models, as one more server.")
     ] = None,
@@ -56,53 +64,65 @@ def predict(
     database: Annotated[
         Path | None, typer.Option(help="A FASTA file to search for homologues.", exists=True, dir_okay=False)
     ] = None,
+    complete: Complete = 5,
+    whole: Whole = False,
+    html: Html = False,
+    bundle: Annotated[bool, typer.Option("--bundle", help="Also write bundle.npz, for `foldjury replay`.")] = False,
     threads: Threads = None,
 ) -> None:
     """Predict the structure of each sequence in a file."""
-    from foldjury.structure.sequences import read_exclusions, read_queries
-
-    records, exclusions = read_queries(queries), read_exclusions(exclude) if exclude else {}
-    valid = [record for record in records if not isinstance(record, InputError)]
-    for record in records:
-        if isinstance(record, InputError):
-            complain(f"error: {record}")
-    if not valid:
-        raise typer.Exit(1)
-    if exclusions and not any(query.name in exclusions for query in valid):
-        complain(f"warning: no line of {exclude} names one of these queries, so nothing is hidden")
+    valid, exclusions, bad = usable_queries(queries, exclude)
 
     from foldjury.consensus.networks import network_name
-    from foldjury.pipeline import Predictor
     from foldjury.servers.imported import imported_servers
-    from foldjury.settings import load_settings
-    from foldjury.threads import available_cores, thread_map
+    from foldjury.servers.registry import server_names
+    from foldjury.threads import thread_map
 
-    # A query to each core is faster than every core on each query.
-    cores = threads or available_cores()
-    at_once = min(cores, len(valid), MAX_AT_ONCE)
-    predictor = Predictor(load_settings(library=library, sequence_database=database), cores // at_once)
-    chosen, network = [*predictor.servers(servers), *imported_servers(add or [])], network_name(network)
+    network, imported, _ = network_name(network), imported_servers(add or []), server_names(servers)
     out.mkdir(parents=True, exist_ok=True)
-    predictor.load(cores)
-    folders, finished = folder_names([query.name for query in valid]), []
+    predictor, at_once = predictor_for(len(valid), threads, library=library, sequence_database=database)
+    chosen, folders, finished = (
+        [*predictor.servers(servers), *imported],
+        folder_names([query.name for query in valid]),
+        [],
+    )
 
     def run(i: int) -> bool:
         query, began = valid[i], time.perf_counter()
         try:
             prediction = predictor.predict(
-                query, exclude=exclusions.get(query.name, ()), servers=chosen, network=network
+                query, exclude=exclusions.get(query.name, ()), servers=chosen, network=network, whole=whole
             )
-            prediction.write(out / folders[i])
+            verdict, *notes = _write(prediction, out / folders[i], complete, html=html, bundle=bundle)
         except FoldjuryError as error:
             complain(f"error: {query.name}: {error}")
             return False
         finally:
             finished.append(i)
-        seconds = time.perf_counter() - began
-        complain(f"[{len(finished)}/{len(valid)}] {out / folders[i]}: {_outcome(prediction)}, {seconds:.1f} s")
-        for note in [*(f"without {name}: {cause}" for name, cause in prediction.missing.items()), *prediction.notes]:
+        complain(
+            f"[{len(finished)}/{len(valid)}] {out / folders[i]}: {verdict} {len(prediction.models)} models, {time.perf_counter() - began:.1f} s"
+        )
+        for note in notes:
             complain(f"  {note}")
         return True
 
-    if failed := len(records) - sum(thread_map(run, range(len(valid)), at_once)):
-        raise FoldjuryError(f"{failed} of {len(records)} queries have no result")
+    if failed := bad + len(valid) - sum(thread_map(run, range(len(valid)), at_once)):
+        raise FoldjuryError(f"{failed} of {bad + len(valid)} queries have no result")
+
+
+def replay(
+    bundle: Annotated[
+        Path, typer.Argument(help="From `predict --bundle`, or from a job.", exists=True, dir_okay=False)
+    ],
+    out: Annotated[Path, typer.Option(help="Gets a folder named after the query.")],
+    network: Annotated[str | None, typer.Option(help="See docs/consensus.md.", show_default="as before")] = None,
+    complete: Complete = 5,
+    html: Html = False,
+    threads: Threads = None,
+) -> None:
+    """Rank a bundle's models again, with no server, no ESM-2 and no connection."""
+    from foldjury.pipeline import Predictor
+
+    prediction = Predictor(threads=threads).replay(bundle.read_bytes(), network)
+    folder = out / folder_names([prediction.query.name or "query"])[0]
+    complain(f"{folder}: {_write(prediction, folder, complete, html=html, bundle=False)[0]}")

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from foldjury.app.cli.common import Threads
+from foldjury.app.cli.common import Servers, Threads
+from foldjury.errors import InputError
 
 
 class Step(StrEnum):
@@ -14,12 +15,17 @@ class Step(StrEnum):
 
     SPLIT = "split"
     LGSCORE2 = "lgscore2"
+    STEREOCHEMISTRY = "stereochemistry"
     PROBE = "probe"
     DISTOGRAM = "distogram"
     TOWERS = "towers"
     STATISTICS = "statistics"
     JUDGES = "judges"
+    FOLDING = "folding"
+    SECONDARY = "secondary"
     CONSENSUS = "consensus"
+    VALIDATION = "validation"
+    EXPERIMENTS = "experiments"
 
 
 def train(
@@ -32,16 +38,22 @@ def train(
     targets: Annotated[
         int | None, typer.Option(min=8, max=2000, help="For the consensus.", show_default="as shipped")
     ] = None,
+    servers: Servers = None,
+    library: Annotated[str, typer.Option(help="For the consensus: the library to draw targets from.")] = "bundled",
     threads: Threads = None,
 ) -> None:
-    """Train weights from the bundled library. An interrupted run resumes."""
+    """Train weights. An interrupted run resumes."""
     from foldjury.models.steps import STEPS
     from foldjury.models.workspace import CONSENSUS_TARGETS, Workspace
     from foldjury.settings import load_settings
 
     settings = load_settings()
+    steps = steps or [Step.CONSENSUS]
+    if (servers or library != "bundled") and not set(steps) <= {Step.CONSENSUS, Step.VALIDATION}:
+        raise InputError("--servers and --library are for the steps consensus and validation")
     for step in Step:
-        if step in (steps or [Step.CONSENSUS]):
-            workspace = Workspace(settings, out or settings.home / "models", threads, targets or CONSENSUS_TARGETS)
+        if step in steps:
+            folder = out or settings.home / "models"
+            workspace = Workspace(settings, folder, threads, targets or CONSENSUS_TARGETS, servers, library)
             for work in STEPS[step]:
                 work(workspace)

@@ -1,0 +1,1 @@
+"""Servers on other machines. Each is off until the operator turns it on."""
