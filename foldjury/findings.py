@@ -41,7 +41,7 @@ class Part:
     def check(self, whole: str) -> None:
         n, forecast, sources = len(self.sequence), self.forecast, [s for model in self.folded for s in model.sources]
         check_hits((model.hit for model in (*self.hits(), *self.folded, *sources)), n)
-        shapes = [
+        shapes: list[tuple[np.ndarray, tuple[int, ...]]] = [
             (forecast.codes, (n,)),
             (forecast.states, (n, 3)),
             (forecast.burial, (n,)),

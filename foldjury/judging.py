@@ -5,16 +5,29 @@ from importlib.metadata import version
 
 import numpy as np
 
-from foldjury.compare.clusters import alike
-from foldjury.consensus.agreement import align_models, compare_models
+from foldjury.compare.clusters import ALIKE, alike
+from foldjury.consensus.agreement import Floats, Pool, align_models, compare_models
 from foldjury.consensus.evidence import EvidenceNetwork, Testimony
-from foldjury.consensus.layers import Network
+from foldjury.consensus.layers import Network, Table
 from foldjury.consensus.networks import NETWORKS, HitNetwork
 from foldjury.findings import Findings, Part
 from foldjury.modelling.threaded import Model
 from foldjury.prediction import Prediction, RankedModel
 from foldjury.quality.evidence import Witness
-from foldjury.resources import Resources
+from foldjury.resources import Resources, once
+
+ADRIFT = 0.2  # the TM-score of unrelated chains
+
+
+# Kept with the part, as a benchmark ranks it by every network.
+@once
+def _compared_hits(part: Part, threads: int) -> Pool:
+    return compare_models(part.hits(), threads)
+
+
+@once
+def _aligned_hits(part: Part, resources: Resources, threads: int) -> Pool:
+    return align_models(_compared_hits(part, threads), part.hits(), resources.library(), threads)
 
 
 def _in_one_domain(model: Model, findings: Findings) -> bool:
@@ -22,26 +35,44 @@ def _in_one_domain(model: Model, findings: Findings) -> bool:
     return not model.finished and any(np.mean((at >= d.start) & (at < d.end)) > 0.9 for d in findings.domains)
 
 
+def _bound(outputs: Table, models: list[Model], findings: Findings, part: Part) -> None:
+    """Hold the network to what arithmetic says: it has seen few chains of several domains."""
+    ceilings = np.array([model.coverage for model in models])
+    if part is findings.core and findings.domains and not findings.placed:
+        # With the domains placed at random, only one of them can be expected to superpose.
+        share = max(len(domain.sequence) for domain in findings.domains) / len(part.sequence)
+        ceilings[[model.folded for model in models]] = share + ADRIFT * (1 - share)
+    outputs[:, 0], outputs[ceilings < 0.5, 1] = np.minimum(outputs[:, 0], ceilings), 0
+    if part is findings.core and findings.domains and part.folded:
+        # The joined model holds every domain, so it is no worse than a hit to just one.
+        joined, single = models.index(part.folded[0]), [_in_one_domain(model, findings) for model in models]
+        outputs[joined] = np.maximum(outputs[joined], outputs[single].max(0, initial=0))
+
+
 def _rank_part(findings: Findings, part: Part, network: Network, resources: Resources, threads: int) -> Prediction:
     models = part.hits() + ([] if isinstance(network, HitNetwork) else list(part.folded))
     prediction = Prediction(findings, part, [], network.outputs, np.zeros((0, 0), np.float32), {})
     if not models:
         return prediction
-    pool, confidence = compare_models(models, threads), [(None, None)] * len(models)
-    if isinstance(network, EvidenceNetwork):
-        witness = Witness(part.forecast, resources.tensors("potentials")["pair"].numpy())
-        outputs = network.predict(testimony := Testimony.of(models, pool, witness, threads))
-        outputs[:, 0] = np.minimum(outputs[:, 0], pool.coverage)
-        if part is findings.core and findings.domains and part.folded:
-            # The joined model holds every domain, so it is no worse than a hit to just one.
-            joined, single = models.index(part.folded[0]), [_in_one_domain(model, findings) for model in models]
-            outputs[joined] = np.maximum(outputs[joined], outputs[single].max(0, initial=0))
-        confidence = list(zip(*network.confidence(testimony, outputs[:, 0]), strict=True))
+    confidence: list[tuple[Floats | None, Floats | None]] = [(None, None)] * len(models)
+    if isinstance(network, HitNetwork):
+        pool = _compared_hits(part, threads)
+        outputs = network.predict(_aligned_hits(part, resources, threads) if network.needs_alignments else pool)
     else:
-        aligns = isinstance(network, HitNetwork) and network.needs_alignments
-        outputs = network.predict(align_models(pool, models, resources.library(), threads) if aligns else pool)
+        assert isinstance(network, EvidenceNetwork)
+        pool, witness = (
+            compare_models(models, threads),
+            Witness(part.forecast, resources.tensors("potentials")["pair"].numpy()),
+        )
+        outputs = network.predict(testimony := Testimony.of(models, pool, witness, threads))
+        confidence = list(zip(*network.confidence(testimony, outputs[:, 0]), strict=True))
+        _bound(outputs, models, findings, part)
     folded = np.array([model.folded for model in models])
     order, agree = np.lexsort((~folded, -outputs[:, 0])), alike(pool.overlap, pool.coverage)
+    if part is findings.core and findings.domains:
+        agree[folded] = (
+            pool.overlap[folded] >= ALIKE * pool.coverage
+        )  # a hit can vouch for one domain of a joined model
     np.fill_diagonal(agree, False)
     moved = [model.moved(findings.query.sequence, part.start) for model in models]
     ranked = [

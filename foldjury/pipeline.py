@@ -168,7 +168,7 @@ class Predictor:
         remote = [server for server in chosen if server.remote]
         if off := [server.name for server in remote if server.name not in self.settings.enabled_remote]:
             raise InputError(
-                f"{off[0]} would send the sequence to another machine, and is off; to allow that, add it to FOLDJURY_REMOTE"
+                f"{off[0]} would send the sequence to another machine; to allow that, add it to FOLDJURY_REMOTE"
             )
         search = self.search(query, exclude)
         # Remote servers spend their time waiting, so they all start at once.

@@ -23,6 +23,8 @@ def dump(value: Any, version: int) -> bytes:
     pools: dict[str, list[np.ndarray]] = {}
 
     def plain(item: Any) -> Any:
+        if isinstance(item, np.generic):
+            return item.item()
         if not isinstance(item, np.ndarray):
             return {field.name: getattr(item, field.name) for field in fields(item)}
         pool = pools.setdefault(item.dtype.name, [])
@@ -61,7 +63,7 @@ def load(kind: type[Stored], data: bytes, version: int, title: str) -> Stored:
         # The first format of a server result had a member for each array.
         for i, hit in enumerate(header["hits"] if "pairs0" in pools else ()):
             hit.update(pairs=pools[f"pairs{i}"], backbone=pools[f"backbone{i}"])
-        return _adapter(kind).validate_python([header])[0]
+        return _adapter(kind).validate_python([header])[0]  # type: ignore[arg-type]
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, LookupError, TypeError, EOFError, MemoryError) as error:

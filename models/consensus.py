@@ -29,6 +29,7 @@ LIKELY_FIRST = 8.0  # the weight of a folded or finished model, against a hit's
 ROWS = 60_000  # of hits, for one fit
 WRONG_TM, WRONG_LGSCORE2 = 0.3, 1.5  # a wrong template's model is below both
 TAIL = (0.02, 0.6)  # the range of E-values that the significance is fitted on
+TAIL_TARGETS = 200
 
 
 def subset(example: Example, kept: np.ndarray) -> Example:
@@ -67,12 +68,12 @@ def _significance(examples: Sequence[Example], server: str, templates: int) -> T
 
 def variants(examples: Sequence[Example], random: np.random.Generator) -> Iterator[Example]:
     """Each pool as it is; and, for half, with some servers missing, or one passed off as a stranger."""
-    for example in examples:
+    for k, example in enumerate(examples):
         yield example
-        if random.random() < 0.5:
+        if k % 2 == 0:
             pool, present = example.pool, np.unique(example.pool.servers)
             some = random.choice(present, random.integers(1, len(present) + 1), replace=False)
-            servers = np.where((pool.servers == some[0]) & (random.random() < 0.6), OTHER, pool.servers)
+            servers = np.where((pool.servers == some[0]) & (k % 6 < 4), OTHER, pool.servers)
             yield subset(
                 example._replace(pool=replace(pool, servers=servers)),
                 np.isin(pool.servers, some) | (random.random() < 0.4),
@@ -200,7 +201,9 @@ def train_hit_networks(workspace: Workspace) -> None:
     for server in workspace.servers:
         tm = _column(examples, server, lambda e: np.where(e.pool.ranks == 1, e.tm, 0))
         workspace.report(f"{server}: first model {tm.sum() / len(examples):.3f}, {(tm >= CORRECT_TM).sum()} correct")
-    fitted = {server: _significance(examples, server, templates) for server in workspace.servers if server in LOCAL}
+    # A tail cannot be fitted on few targets; the shipped one then stays.
+    own = [server for server in workspace.servers if server in LOCAL and len(examples) >= TAIL_TARGETS]
+    fitted = {server: _significance(examples, server, templates) for server in own}
     workspace.weights.save("significance", workspace.weights.tensors("significance") | fitted)
     varied = list(variants(examples, workspace.random))
     kinds: list[type[HitNetwork]] = [Graded, *PAPER_NETWORKS]

@@ -50,10 +50,10 @@ class Decoys:
     def between(self) -> Floats:
         """Right in some stretches, and like one of the target's own models in the rest."""
         other, n = self.closed(self.own(self.random.random() < 0.5)), len(self.native)
-        other = transform(similarity(other, self.native, n, 1).matrix, other)
+        moved = transform(similarity(other, self.native, n, 1).matrix, other)
         knots = self.random.normal(self.random.uniform(0, 1), 0.6, n // 25 + 2)
         share = np.interp(np.arange(n) / 25, np.arange(len(knots)), knots).clip(0, 1)[:, None]
-        mixed = close_trace((share * self.native + (1 - share) * other).astype(np.float32), self.terms)[0]
+        mixed = close_trace((share * self.native + (1 - share) * moved).astype(np.float32), self.terms)[0]
         return self.bent(mixed, min(rmsd(mixed, self.native) / 3, 3))
 
     def any(self, shares: list[float] | np.ndarray) -> Floats:

@@ -60,6 +60,7 @@ def fit_coarse_limit(workspace: Workspace) -> None:
     margin = table[:, 1] - table[:, 2:] @ limit
     sure = np.abs(margin) > COARSE_DOUBT
     workspace.report(
-        f"COARSE_LIMIT = np.array({limit.round(3).tolist()}); of {len(rows)} pairs, {table[:, 0].mean():.1%} are similar, "
+        f"COARSE_LIMIT = np.array({limit.round(3).tolist()}); "
+        f"of {len(rows)} pairs, {table[:, 0].mean():.1%} are similar, "
         f"{1 - sure.mean():.1%} close calls, and {np.mean(sure & ((margin > 0) != table[:, 0])):.1%} called wrongly"
     )

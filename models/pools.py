@@ -90,7 +90,10 @@ def _example(testimony: Testimony, truth: np.ndarray, traces: dict[int, Floats],
         testimony, evidence=testimony.evidence[chosen], facts=testimony.facts[chosen], overlap=np.zeros(0, np.float32)
     )
     return Example(
-        replace(testimony, evidence=testimony.evidence.mean(1, keepdims=True)), *truth, (chosen, sample, scores)
+        replace(testimony, evidence=testimony.evidence.mean(1, keepdims=True)),
+        truth[0],
+        truth[1],
+        (chosen, sample, scores),
     )
 
 

@@ -35,19 +35,19 @@ def _matrix(model: LinearDiscriminantAnalysis | LogisticRegression, inputs: np.n
     return torch.tensor(np.c_[model.coef_, model.intercept_].T, dtype=torch.float32)
 
 
-def _classifier(inputs: np.ndarray, states: np.ndarray, hidden: int, rounds: int = 80) -> Perceptron:
+def _classifier(
+    inputs: np.ndarray, states: np.ndarray, hidden: int, rounds: int = 80, decay: float = 2e-4
+) -> Perceptron:
     truth = torch.tensor(states, dtype=torch.long)
-    return fit_perceptron(inputs, hidden, 3, lambda out: functional.cross_entropy(out, truth), 2e-4, rounds)
+    return fit_perceptron(inputs, hidden, 3, lambda out: functional.cross_entropy(out, truth), decay, rounds)
 
 
 def _store(name: str, table: np.ndarray, states: np.ndarray, count: int) -> dict[str, Tensor]:
-    """Windows count less towards their edges, and are kept as bytes along their principal and discriminant axes."""
+    """Windows count less at their edges, and are kept as bytes along principal and discriminant axes."""
     taper = np.tile(np.hanning(15)[1:-1], table.shape[1] // 13)
     axes = PCA(DIMENSIONS - 2, svd_solver="covariance_eigh").fit(table * taper).components_.T * taper[:, None]
-    axes = np.c_[
-        axes / (table @ axes).std(),
-        2.5 * LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.01).fit(table, states).scalings_[:, :2],
-    ]
+    discriminant = LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.01).fit(table, states)
+    axes = np.c_[axes / (table @ axes).std(), 2.5 * discriminant.scalings_[:, :2]]
     axes *= 0.4 / STEP / (table @ axes).std()
     centre = table.mean(0) @ axes
     return {
@@ -154,7 +154,7 @@ def train_combiners(workspace: Workspace) -> None:
     chances, stacked = zip(*searches.each("combiners", inputs, cases), strict=True)
     labels = [_states(workspace, case) for case in cases]
     torch.set_num_threads(workspace.threads)
-    tensors = _classifier(np.concatenate(stacked), np.concatenate(labels), 24, 150).named(DEFAULT)
+    tensors = _classifier(np.concatenate(stacked), np.concatenate(labels), 16, 80, 1e-3).named(DEFAULT)
     for name in LEARNED:
         panels = [Panel.of(m.MEMBERS, each) for each in chances[:COMBINER_CHAINS]]
         tensors |= fit_learned(name, panels, np.concatenate(labels[:COMBINER_CHAINS]))

@@ -104,7 +104,7 @@ class Workspace:
         ]
         if len(chains) < FEWEST_TARGETS:
             raise InputError(
-                f"library '{self.library_name}' has {len(chains)} unrelated new chains of 60 to 350 residues; {FEWEST_TARGETS} are needed"
+                f"{FEWEST_TARGETS} unrelated new chains of 60 to 350 residues are needed; the library has {len(chains)}"
             )
         return chains
 

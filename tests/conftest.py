@@ -135,6 +135,6 @@ def shared():
     return SHARED
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def needs():
     return lambda program: shutil.which(program) or pytest.skip(f"{program} is not installed")

@@ -26,7 +26,7 @@ class Cache:
                 session.execute(
                     insert(CachedResult)
                     .values(key=key, content=content)
-                    .on_conflict_do_update(["key"], set_={"content": content})
+                    .on_conflict_do_update(index_elements=["key"], set_={"content": content})
                 )
                 session.execute(insert(CacheUse).values(job_id=job_id, key=key).on_conflict_do_nothing())
 

@@ -130,11 +130,13 @@ class Health:
                 )
             )
 
-    def beat(self, worker: str, *, leaving: bool = False, **values: str | None) -> None:
+    def beat(self, worker: str, values: dict[str, str | None], *, leaving: bool = False) -> None:
         with self.database.transaction() as session:
             row = {**values, "heartbeat": self.database.clock(session) - SILENT * leaving}
             session.execute(
-                self.database.insert(Worker).values(id=worker, **row).on_conflict_do_update(["id"], set_=row)
+                self.database.insert(Worker)
+                .values(id=worker, **row)
+                .on_conflict_do_update(index_elements=["id"], set_=row)
             )
 
     def workers(self) -> list[tuple[Worker, bool]]:

@@ -78,14 +78,14 @@ class Service:
     def _load_meanwhile(self) -> None:
         try:
             self.load()
-            self.health.beat(self.identity, **self.description)
+            self.health.beat(self.identity, self.description)
         except (FoldjuryError, OSError) as error:
             self.problem = str(error)
             logger.error("%s", error)
 
     def start(self) -> None:
         if self.working:
-            self.health.beat(self.identity, **self.description)
+            self.health.beat(self.identity, self.description)
         self.queues = Queues(
             self.settings,
             Steps(self.store, self.cache, self.health, self.predictor),
@@ -93,7 +93,7 @@ class Service:
             working=self.working,
         )
         if self.working:
-            self._every(BEAT, lambda: self.health.beat(self.identity, **self.description))
+            self._every(BEAT, lambda: self.health.beat(self.identity, self.description))
             self._every(
                 BEAT,
                 lambda: self.queues.take_over(
@@ -180,4 +180,4 @@ class Service:
         if self.working:
             with suppress(DBAPIError):
                 self.queues.close(GRACE)
-                self.health.beat(self.identity, leaving=True, **self.description)
+                self.health.beat(self.identity, self.description, leaving=True)

@@ -54,7 +54,7 @@ class Steps:
         return job, request, self.predictor.search(query, request["exclude"]), servers
 
     def _ask(self, job: Job, mode: str | None, server: Server, search: Search) -> tuple[ServerResult, str, bool]:
-        """The result, its key, and whether it came from another job. A failure is not kept, so the next job tries again."""
+        """The result, its key, and whether it is another job's. A failure is not kept, so the next job tries again."""
         key = hashlib.sha256(f"{job.scope} {self.predictor.cache_key(server, search)}".encode()).hexdigest()
         result, own = self.cache.get(job.id, key)
         if result and own:

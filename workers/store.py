@@ -185,7 +185,14 @@ class Store:
 
     def reopen(self, job_id: str) -> None:
         """Queue a failed or cancelled job again."""
-        values = {"status": Status.QUEUED, "error": None, "finished": None, "attempts": 0, "ranked": -1, "report": {}}
+        values: dict[str, Any] = {
+            "status": Status.QUEUED,
+            "error": None,
+            "finished": None,
+            "attempts": 0,
+            "ranked": -1,
+            "report": {},
+        }
         with self.transaction() as session:
             ended = (Job.id == job_id) & Job.status.in_([Status.FAILED, Status.CANCELLED])
             if not session.scalar(update(Job).where(ended).values(**values).returning(Job.id)):

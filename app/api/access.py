@@ -134,7 +134,7 @@ class Access:
             if f"{scope['path']}/".startswith(f"{self.public.path}/")
             else scope["path"]
         )
-        scope |= {"root_path": self.public.path, "path": self.public.path + (path := path or "/")}
+        scope.update(root_path=self.public.path, path=self.public.path + (path := path or "/"))
         request, received = Request(scope), 0
         limit = (
             MAX_FORM if path not in SUBMISSIONS else MAX_UPLOAD if path.endswith(("/upload", "/replay")) else MAX_JSON

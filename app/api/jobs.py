@@ -38,7 +38,7 @@ def list_jobs(
     last = jobs[limit - 1] if len(jobs) > limit else None
     return JobPage(
         jobs=[JobState.of(job) for job in jobs[:limit]],
-        next=last and f"{(last.created - EPOCH) // MICROSECOND}-{last.id}",
+        next=f"{(last.created - EPOCH) // MICROSECOND}-{last.id}" if last else None,
     )
 
 

@@ -25,7 +25,7 @@ router = APIRouter(prefix="/api/v1/jobs/{job_id}", tags=["results"], responses=A
 
 
 class Stored:
-    """A prediction's files are made on request. A pool's, and those of the first release's jobs, are stored as they are."""
+    """A prediction's files are made on request. A pool's, and the first release's, are stored as they are."""
 
     def __init__(self, service: Service, job_id: str, provisional: bool = False) -> None:
         self.store, self.job = service.store, (job := service.store.job(job_id))

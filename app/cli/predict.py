@@ -99,9 +99,8 @@ def predict(
             return False
         finally:
             finished.append(i)
-        complain(
-            f"[{len(finished)}/{len(valid)}] {out / folders[i]}: {verdict} {len(prediction.models)} models, {time.perf_counter() - began:.1f} s"
-        )
+        seconds = time.perf_counter() - began
+        complain(f"[{len(finished)}/{len(valid)}] {out / folders[i]} ({seconds:.1f} s): {verdict}")
         for note in notes:
             complain(f"  {note}")
         return True

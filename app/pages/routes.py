@@ -15,7 +15,7 @@ from foldjury.consensus.networks import NETWORKS
 from foldjury.structure.query import EXAMPLE
 from foldjury.workers.store import NotFoundError
 
-POLICY = "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'self'"
+POLICY = "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; base-uri 'none'"
 ASSETS = {path.relative_to(STATIC).as_posix(): path for path in STATIC.rglob("*") if path.is_file()}
 router, reports = APIRouter(include_in_schema=False), APIRouter(tags=["results"], responses=ANY | FINISHED)
 
@@ -27,7 +27,7 @@ def _page(request: Request, name: str, status: int = 200, **values: Any) -> HTML
 
 @router.get("/")
 def submit(service: Jobs, request: Request) -> Response:
-    values = {"servers": list_servers(service), "networks": list(NETWORKS), "example": EXAMPLE}
+    values: dict[str, Any] = {"servers": list_servers(service), "networks": list(NETWORKS), "example": EXAMPLE}
     return _page(request, "submit", needs_key=not request.state.caller.may_submit, **values)
 
 

@@ -19,7 +19,7 @@ from foldjury.errors import FoldjuryError
 from foldjury.files import staged_file
 from foldjury.findings import Findings
 from foldjury.gathering import secondary_structure
-from foldjury.pipeline import Predictor
+from foldjury.pipeline import MODEL_WEIGHTS, Predictor
 from foldjury.secondary.consensus import DEFAULT, METHODS
 from foldjury.servers.base import Hit, Server
 from foldjury.servers.result import ServerResult
@@ -88,7 +88,7 @@ def _findings(
         _kept(path, lambda: None if result.error else result.to_bytes())
         return result
 
-    keys = [predictor.fingerprint(), *(predictor.cache_key(server, search) for server in servers)]
+    keys = [predictor.resources.digest(*MODEL_WEIGHTS), *(predictor.cache_key(server, search) for server in servers)]
     path = cache / hashlib.sha256(" ".join(keys).encode()).hexdigest()
     if path.exists():
         return Findings.from_bytes(path.read_bytes()), json.loads(path.with_suffix(".json").read_text())

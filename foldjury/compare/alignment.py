@@ -189,12 +189,14 @@ def _start(x: Floats, y: Floats, count: int) -> tuple[_Room, Floats, Floats]:
         np.empty((len(x), LANES), np.float32),
         np.empty(LANES, np.float32),
     )
-    return room, *_sift(x, y, starts[np.argsort(unlike)[:count]], length, room)
+    kept, scores = _sift(x, y, starts[np.argsort(unlike)[:count]], length, room)
+    return room, kept, scores
 
 
 def coarse_score(x: Floats, y: Floats) -> float:
     """The first stage alone, from fewer starts: an eighth of the work."""
-    return float(_start(*sorted((x - x[len(x) // 2], y - y[len(y) // 2]), key=len), QUICK_STARTS)[2].max())
+    x, y = sorted((np.subtract(each, each[len(each) // 2], dtype=np.float32) for each in (x, y)), key=len)
+    return float(_start(x, y, QUICK_STARTS)[2].max())
 
 
 def _align(x: Floats, y: Floats, d0: float) -> NDArray[np.int32]:

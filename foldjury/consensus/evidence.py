@@ -29,6 +29,7 @@ class Testimony:
     votes: Floats  # zero for folded models, which are no new opinion
     overlap: Floats  # (models, models)
     residues: Floats  # `Witness.residues`
+    variety: float  # `Witness.variety`
     evidence: Floats  # (models, residues, features)
 
     @classmethod
@@ -43,7 +44,9 @@ class Testimony:
         expected = [np.zeros((pool.length, 2), np.float32) if m.expected is None else m.expected for m in models]
         evidence = np.concatenate([witness.evidence(ca, votes, threads), expected], 2)
         servers = np.where(finished, FINISHED, pool.servers)
-        return cls(servers, pool.scores * ~finished, facts, votes, pool.overlap, witness.residues, evidence)
+        return cls(
+            servers, pool.scores * ~finished, facts, votes, pool.overlap, witness.residues, witness.variety, evidence
+        )
 
     @classmethod
     def of_strangers(
@@ -51,7 +54,16 @@ class Testimony:
     ) -> "Testimony":
         """For models of which only the coordinates are known."""
         servers, facts = np.full(len(ca), FINISHED), np.zeros((len(ca), 0), np.float32)
-        return cls(servers, 0 * votes, facts, votes, overlap, witness.residues, witness.evidence(ca, votes, threads))
+        return cls(
+            servers,
+            0 * votes,
+            facts,
+            votes,
+            overlap,
+            witness.residues,
+            witness.variety,
+            witness.evidence(ca, votes, threads),
+        )
 
 
 class EvidenceNetwork(Network):
@@ -61,7 +73,11 @@ class EvidenceNetwork(Network):
         means, voting = pool.evidence.mean(1), pool.votes > 0
         others = means[voting if voting.any() else ~voting, :CONTEXT]
         context = np.r_[
-            pool.residues.mean(0), others.mean(0), np.quantile(others, 0.9, 0), np.log1p(min(pool.votes.sum(), 80))
+            pool.residues.mean(0),
+            pool.variety,
+            others.mean(0),
+            np.quantile(others, 0.9, 0),
+            np.log1p(min(pool.votes.sum(), 80)),
         ]
         peers = pool.overlap * voting
         np.fill_diagonal(peers, 0)

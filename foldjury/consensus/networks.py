@@ -78,7 +78,8 @@ class Graded(HitNetwork):
 
 
 PAPER_NETWORKS: tuple[type[PaperNetwork], ...] = (NNScore, NNAll, NNCombined, NNNoScore, NNModel)
-NETWORKS: dict[str, type[Network]] = {network.name: network for network in (EvidenceNetwork, Graded, *PAPER_NETWORKS)}
+NETWORKS: dict[str, type[Network]] = {EvidenceNetwork.name: EvidenceNetwork, Graded.name: Graded}
+NETWORKS |= {network.name: network for network in PAPER_NETWORKS}
 DEFAULT_NETWORK = EvidenceNetwork.name
 
 

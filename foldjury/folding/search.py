@@ -38,7 +38,7 @@ def _pair_terms(restraints: Restraints, random: np.random.Generator) -> tuple[In
     far = random.permutation(order[close:])[: FAR_PARTNERS * n]
     weights = np.zeros(len(i), np.float32)
     weights[order[:close]], weights[far] = WEIGHT, WEIGHT * FAR_WEIGHT * min(len(order[close:]) / max(len(far), 1), 6)
-    i, j, weights = (each[weights > 0] for each in (i, j, weights))
+    i, j, weights = i[weights > 0], j[weights > 0], weights[weights > 0]
     chances = restraints.distances[i, j].transpose(1, 0, 2)
     # A floor that falls away from the likely distances leaves a pair that is far off something to follow.
     apart = np.abs(np.arange(KNOTS) - np.arange(KNOTS)[:, None])

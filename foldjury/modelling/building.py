@@ -33,7 +33,7 @@ def cis_bonds(codes: NDArray[np.uint8], ca: Floats) -> NDArray[np.bool_]:
 
 
 def add_springs(terms: Terms, pairs: np.ndarray, length: float, stiffness: float) -> Terms:
-    values = np.r_[terms.spring_values, np.tile(np.float32([length, stiffness]), (len(pairs), 1))]
+    values = np.r_[terms.spring_values, np.tile(np.array([length, stiffness], np.float32), (len(pairs), 1))]
     return terms._replace(
         springs=np.r_[terms.springs, np.reshape(pairs, (-1, 2)).astype(np.int32)], spring_values=values
     )
@@ -117,7 +117,7 @@ def close_chain(codes: NDArray[np.uint8], backbone: Floats, secondary: str) -> F
 
 
 def complete(sequence: str, backbone: Floats, secondary: str) -> Floats:
-    """(residues, SLOTS, 3) from (residues, 4, 3), both NaN where there is no atom. `secondary` is H, E or C for each."""
+    """(residues, SLOTS, 3) from (residues, 4, 3), both NaN where there is no atom. `secondary` is H, E and C."""
     codes = encode(sequence)
     # Even an unbroken template may have torsions that the query's residues cannot take.
     if np.isnan(backbone).any() or not (torsion_energies(codes, torsions(backbone))[1:-1] < OUTLIER).all():

@@ -1,6 +1,6 @@
 """An energy of points in space, and its minimisation. CA traces, backbones and whole models all use it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,8 +46,8 @@ Point = tuple[float, float, float]
 
 @helper
 def between(x: Floats, a: int, b: int) -> Point:
-    a, b = np.uintp(a), np.uintp(b)
-    return x[a, 0] - x[b, 0], x[a, 1] - x[b, 1], x[a, 2] - x[b, 2]
+    i, j = np.uintp(a), np.uintp(b)
+    return x[i, 0] - x[j, 0], x[i, 1] - x[j, 1], x[i, 2] - x[j, 2]
 
 
 @helper
@@ -62,10 +62,10 @@ def _cross(u: Point, v: Point) -> Point:
 
 @helper
 def _push(gradient: Floats, a: int, b: int, along: Point, size: float) -> None:
-    a, b = np.uintp(a), np.uintp(b)
+    i, j = np.uintp(a), np.uintp(b)
     for axis in range(3):
-        gradient[a, axis] += size * along[axis]
-        gradient[b, axis] -= size * along[axis]
+        gradient[i, axis] += size * along[axis]
+        gradient[j, axis] -= size * along[axis]
 
 
 @helper
@@ -73,7 +73,7 @@ def _twist(x: Floats, a: int, b: int, c: int, d: int) -> tuple:
     """A dihedral's cosine and sine, and what `_turn` needs for its gradient (Blondel and Karplus 1996)."""
     f, g, h = between(x, a, b), between(x, b, c), between(x, d, c)
     u, v, length = _cross(f, g), _cross(h, g), np.sqrt(dot(g, g)) + np.float32(1e-4)
-    uu, vv = dot(u, u) + np.float32(1e-2), dot(v, v) + np.float32(1e-2)
+    uu, vv = dot(u, u) + np.float32(1e-4), dot(v, v) + np.float32(1e-4)
     scale = np.float32(1) / np.sqrt(uu * vv)
     levers = length / uu, dot(f, g) / (uu * length), length / vv, dot(h, g) / (vv * length)
     return dot(u, v) * scale, dot(_cross(v, u), g) * scale / length, (u, v, levers)
@@ -89,7 +89,7 @@ def _turn(gradient: Floats, a: int, b: int, c: int, d: int, parts: tuple, slope:
 
 
 @helper
-def _spline(t: float) -> tuple[Point, Point]:
+def _spline(t: Any) -> tuple[Any, Any]:
     """A quadratic B-spline's weights for three knots, and their slopes, at t from -1/2 to 1/2."""
     half = np.float32(0.5)
     return (half * (half - t) ** 2, np.float32(0.75) - t * t, half * (half + t) ** 2), (t - half, -t - t, t + half)
@@ -147,11 +147,11 @@ def evaluate(x: Floats, terms: Terms, close: Indices, gradient: Floats) -> float
         along = between(x, atoms[k, 0], atoms[k, 1])
         d = np.sqrt(dot(along, along)) + np.float32(1e-4)
         at = knot(d)
-        middle = min(max(np.int32(at + np.float32(0.5)), 1), KNOTS - 2)
+        middle = min(max(int(at + np.float32(0.5)), 1), KNOTS - 2)
         t = at - np.float32(middle)
         inside = min(max(t, np.float32(-0.5)), np.float32(0.5))
         shares, slopes = _spline(inside)
-        row = values[k, np.uintp(middle - 1)], values[k, np.uintp(middle)], values[k, np.uintp(middle + 1)]
+        row = values[k, middle - 1], values[k, middle], values[k, middle + 1]
         # The last knot stands for every longer distance, so it can pull but never push.
         slope = dot(slopes, row) if t <= inside else max(dot(slopes, row), np.float32(0))
         total += dot(shares, row) + slope * (t - inside)
@@ -191,7 +191,7 @@ def evaluate(x: Floats, terms: Terms, close: Indices, gradient: Floats) -> float
 
 
 @helper
-def _inner(u: Floats, v: Floats) -> float:
+def _inner(u: Floats, v: Floats) -> Any:
     total = np.float32(0)
     for i in range(len(u)):
         total += u[i] * v[i]

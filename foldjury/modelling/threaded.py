@@ -34,7 +34,7 @@ class Model:
 
     def moved(self, sequence: str, offset: int) -> Self:
         """From a stretch of `sequence` to all of it."""
-        hit = replace(self.hit, pairs=self.hit.pairs + np.int32([offset, 0]))
+        hit = replace(self.hit, pairs=self.hit.pairs + np.array([offset, 0], np.int32))
         return replace(self, sequence=sequence, hit=hit, sources=tuple(m.moved(sequence, offset) for m in self.sources))
 
     @property

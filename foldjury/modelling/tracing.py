@@ -39,7 +39,7 @@ def fill(ca: Floats, random: np.random.Generator) -> Floats:
 @cache
 def _peptides() -> NDArray[np.float64]:
     """(2, STATES, 7, 3): `next_peptide`, trans and cis."""
-    return np.stack([next_peptide(*STATE_ANGLES.T, omega) for omega in (np.pi, 0.0)])
+    return np.stack([next_peptide(STATE_ANGLES[:, 0], STATE_ANGLES[:, 1], omega) for omega in (np.pi, 0.0)])
 
 
 def _frames(before: np.ndarray, n: np.ndarray, ca: np.ndarray) -> np.ndarray:
@@ -107,9 +107,9 @@ def _beam(
         found = np.flatnonzero(best < np.inf)
         found = found[np.argsort(best[found])[:BEAM]]
         count = len(found)
-        for k, cell in enumerate(found):
-            b, s = winners[cell, 0], winners[cell, 1]
-            costs[k], origins[i, k, 0], origins[i, k, 1] = best[cell] - lowest, b, s
+        for k in range(count):
+            b, s = winners[found[k], 0], winners[found[k], 1]
+            costs[k], origins[i, k, 0], origins[i, k, 1] = best[found[k]] - lowest, b, s
             f, out = frames[i, b], frames[i + 1, k]
             for row in range(4):
                 for axis in range(3):

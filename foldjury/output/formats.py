@@ -132,7 +132,7 @@ def alignments_fasta(summary: Record) -> str:
 
 
 def alignments_pir(summary: Record) -> str:
-    """As MODELLER reads them. The range is open, so that it finds the stretch in the template's file by its letters."""
+    """As MODELLER reads them. The range is left open, for it to find the stretch by its letters."""
     entries = []
     for model, hit, query, template in _alignments(summary):
         name = casp_word(hit["template"]).replace(":", "_")

@@ -110,11 +110,8 @@ def as_json(ranking: Ranking) -> str:
 def as_casp(ranking: Ranking, mode: int = 2, target: str = "T0000", author: str = "Foldjury") -> str:
     """QMODE 1 is a score a model; QMODE 2 adds an error in Å for each residue from number 1."""
     lines = ["PFRMAT QA", f"TARGET {casp_word(target)}", f"AUTHOR {casp_word(author)}"]
-    lines += [
-        f"METHOD Foldjury {version('foldjury')}: consensus of S-scores{'' if ranking.classic else ', and evidence from each model'}",
-        "MODEL 1",
-        f"QMODE {mode}",
-    ]
+    method = "consensus of S-scores" if ranking.classic else "consensus, and evidence from each model"
+    lines += [f"METHOD Foldjury {version('foldjury')}: {method}", "MODEL 1", f"QMODE {mode}"]
     for model in ranking.models:
         errors = [None] * (ranking.pool.first_number - 1) + _errors(model) if mode == 2 else []
         values = ["X" if error is None else f"{error:.2f}" for error in errors]

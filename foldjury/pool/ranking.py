@@ -1,6 +1,6 @@
 """Rank a pool by consensus: a model is as good as the others' agreement with it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -85,7 +85,8 @@ def rank(
     local = support / votes[:, None]
     scores = consensus = local.sum(1) / length
     errors = np.sqrt(PCONS.d0_squared * np.maximum(1 / np.maximum(local, 1e-6) - 1, 0)).clip(max=MAX_ERROR)
-    similarity, chances = np.divide(matrix.overlap, length, out=matrix.overlap), [None] * count
+    similarity = np.divide(matrix.overlap, length, out=matrix.overlap)
+    chances: Sequence[float | None] = [None] * count
     if not classic:
         from foldjury.pool.assessing import assess_pool  # with PyTorch, which `classic` need not wait for
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from foldjury.quality.forecast import Forecast
@@ -148,6 +149,9 @@ class Witness:
         ends = np.minimum(np.minimum(np.arange(n), np.arange(n)[::-1]), 12) / 12
         size, esm = np.full(n, np.log(np.clip(n, 40, 400))), np.full(n, forecast.packed is not None)
         columns = [np.arcsinh(self.hoped / 4), self.sureness, self.states.max(1), self.burial, entropy, ends, size, esm]
+        # Bits a residue, in windows of 20. Natural proteins have over 3, and nothing tells them apart above that.
+        shares = sliding_window_view(np.eye(21)[forecast.codes], min(n, 20), axis=0).mean(2)
+        self.variety = min(float(-(shares * np.log2(shares + 1e-9)).sum(1).mean()), 3.0)
         self.residues = np.c_[np.stack(columns, 1), self.states[:, :2]].astype(np.float32)
 
     def _own(self, ca: Floats, agreement: Floats, threads: int) -> Floats:
@@ -174,7 +178,7 @@ class Witness:
 
 
 def residue_inputs(evidence: Floats, residues: Floats, whole: np.ndarray) -> Floats:
-    """For a network that judges residues: each one's evidence, its window's, its model's, and `whole` for each model."""
+    """For a network that judges residues: each one's evidence, its window's, its model's, and `whole` by model."""
     own = np.concatenate([evidence, np.broadcast_to(residues, (len(evidence), *residues.shape))], 2)
     overall = np.c_[own.mean(1), whole].astype(np.float32)[:, None]
     return np.concatenate(

@@ -29,9 +29,10 @@ def _read(text: str) -> Outside:
     if rows := SS2_ROW.findall(text):
         if len(rows) != len(re.findall(r"^[ \t]*\d", text, re.MULTILINE)):
             raise InputError("a row is not a number, a residue, a state and three scores")
-        # PSIPRED's columns are coil, helix and strand, and need not add up to one. Its letter settles a tie.
+        # PSIPRED's columns are coil, helix and strand, and need not add up to one. Where it has smoothed a
+        # state away, its letter stands.
         chances = np.array([row[2:] for row in rows], np.float32)[:, [1, 2, 0]]
-        chances += 1e-4 * np.eye(3, dtype=np.float32)[as_states("".join(row[1] for row in rows))]
+        chances[np.arange(len(rows)), as_states("".join(row[1] for row in rows))] = chances.max(1) + 1e-4
         panel = Panel.of(("",), (chances / chances.sum(1, keepdims=True))[None])
         return Outside("".join(row[0] for row in rows), panel.chances[0], panel.reliabilities[0])
     digits, states, letters = (
@@ -47,8 +48,8 @@ def _read(text: str) -> Outside:
         )
     if len(re.findall(r"^\s*>", text, re.MULTILINE)) > 1:
         raise InputError("it has several records; give each prediction a file of its own")
-    states = as_states("".join(re.sub(r"^\s*[>#].*", "", text, flags=re.MULTILINE).split()))
-    return Outside(None, np.eye(3, dtype=np.float32)[states], np.zeros(len(states)))
+    bare = as_states("".join(re.sub(r"^\s*[>#].*", "", text, flags=re.MULTILINE).split()))
+    return Outside(None, np.eye(3, dtype=np.float32)[bare], np.zeros(len(bare)))
 
 
 def combine_outside(

@@ -110,7 +110,6 @@ def place(
     if reported and not ours:
         raise InputError("its alignments are of another query sequence")
     if absent:
-        search.notes[server] = [
-            f"{len(absent)} templates {'could not be fetched' if fetch else 'are not in the library'}, such as {', '.join(absent[:5])}"
-        ]
+        fate = "could not be fetched" if fetch else "are not in the library"
+        search.notes[server] = [f"{len(absent)} templates {fate}, such as {', '.join(absent[:5])}"]
     return hits

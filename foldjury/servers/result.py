@@ -35,7 +35,9 @@ class ServerResult:
         for hit in self.hits:
             kept = (hit.pairs[:, 0] >= start) & (hit.pairs[:, 0] < end)
             if kept.sum() >= min(MIN_PAIRS, len(kept)):
-                hits.append(replace(hit, pairs=hit.pairs[kept] - np.int32([start, 0]), backbone=hit.backbone[kept]))
+                hits.append(
+                    replace(hit, pairs=hit.pairs[kept] - np.array([start, 0], np.int32), backbone=hit.backbone[kept])
+                )
         return replace(self, hits=tuple(hits), alignment=())
 
     def to_bytes(self) -> bytes:

@@ -52,7 +52,7 @@ def test_the_gradient_is_the_energys(bromodomain):
 def test_a_residue_has_only_its_own_bonds(letter):
     code, rings = TYPES.index(letter), {"W": 2, "F": 1, "Y": 1, "H": 1, "P": 1}.get(letter, 0)
     # A tree over its atoms and the next N and CA, and a bond more for each ring.
-    assert (_residue(code)[0][:, 2] < 1.9).sum() == (RECIPES.names[code] != "").sum() + 1 + rings
+    assert (np.abs(_residue(code)[0][:, 2] - 1.5) < 0.4).sum() == (RECIPES.names[code] != "").sum() + 1 + rings
 
 
 @pytest.mark.parametrize("name", ["4CUP.cif", "4ZHL.cif"])

@@ -122,7 +122,7 @@ def test_a_template_is_downloaded_once_and_can_be_excluded(remote, stand_ins):
     predictor = remote()
     first, second = ask(predictor, "rcsb"), ask(predictor, "foldseek")
     assert first.hits[0].template.id == second.hits[0].template.id == "4cup_A"
-    assert "Bromodomain".lower() in first.hits[0].template.title.lower()
+    assert "BAZ2B" in first.hits[0].template.title
     assert sum(service == "pdb" for _, service, *_ in stand_ins.requests) == 1
     assert not any(
         ask(predictor, name, exclude=[hidden]).hits for name, hidden in (("rcsb", "4cup_A"), ("swiss-model", "4cup"))

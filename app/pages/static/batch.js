@@ -4,7 +4,7 @@ const path = `/batches/${$("batch").dataset.id}`;
 const COLUMNS = [
   { title: "Query", kind: "wrap", value: (job) => job.name, show: (job) => el("a", { href: `${ROOT}/jobs/${job.id}`, "data-key": job.id }, job.name) },
   { title: "State", value: (job) => job.status, show: (job) => badge(job.status) },
-  { title: "Chance right", kind: "number", value: (job) => job.best?.p_correct, format: percent },
+  { title: "Chance right", kind: "number", value: (job) => job.best?.p_correct, format: chance },
   { title: "TM-score", kind: "number", value: (job) => job.best?.predicted_tm, format: fixed(2) },
   { title: "Main template", value: (job) => job.best?.template.split(",")[0] },
   { title: "Verdict", kind: "long", show: (job) => job.verdict ?? job.error },

@@ -7,6 +7,7 @@ const $ = (id) => document.getElementById(id);
 const unfinished = (job) => job.status === "queued" || job.status === "running";
 const fixed = (digits) => (value) => (value == null ? "" : value.toFixed(digits));
 const percent = (value) => (value == null ? "" : `${Math.round(100 * value)}%`);
+const chance = (value) => percent(value == null ? null : Math.min(value, 0.99)); // nothing is certain
 const when = (time) => (time ? new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "");
 
 function fillElement(element, attributes, children) {

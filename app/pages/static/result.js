@@ -36,7 +36,7 @@ function poolVerdict({ models }) {
   const [{ model, score, p_correct, cluster_size }] = models, group = `${cluster_size} of the ${models.length} models are in its cluster`;
   if (p_correct == null) return { verdict: `${model} agrees best with the others (consensus ${score.toFixed(2)} of 1); ${group}. Agreement is no proof of being right.` };
   const lead = p_correct >= 0.5 ? `${model} is the best model` : `No model is reliable. The best is ${model}`;
-  return { verdict: `${lead} (expected TM-score ${score.toFixed(2)}; chance of the right fold ${percent(Math.min(p_correct, 0.99))}); ${group}.`, reliable: p_correct >= 0.5 };
+  return { verdict: `${lead} (expected TM-score ${score.toFixed(2)}; chance of the right fold ${chance(p_correct)}); ${group}.`, reliable: p_correct >= 0.5 };
 }
 
 // `source` has the files: text(name); link(name), the attributes of a link to it, or null; and model(rank, form, kind).
@@ -125,9 +125,9 @@ class ResultPage {
     const overlay = (model) => el("input", { type: "checkbox", "aria-label": `Overlay model ${model.rank}`, checked: this.overlaid.has(model), onchange: () => this.toggle(model) });
     const template = ({ template }) => template.replace(/,.*/, (others) => ` +${others.split(",").length - 1}`) || "none";
     const own = this.pool
-      ? [{ ...column("Model", "model"), kind: "wrap" }, column("Score", "score", fixed(3)), column("Chance right", "p_correct", percent), column("Consensus", "consensus", fixed(3)), column("Cluster", "cluster", String)]
+      ? [{ ...column("Model", "model"), kind: "wrap" }, column("Score", "score", fixed(3)), column("Chance right", "p_correct", chance), column("Consensus", "consensus", fixed(3)), column("Cluster", "cluster", String)]
       : [
-          column("Chance right", "p_correct", percent, "The chance of a TM-score of 0.5 or more"),
+          column("Chance right", "p_correct", chance, "The chance of a TM-score of 0.5 or more"),
           column("TM-score", "predicted_tm", fixed(2), "Expected; above 0.5 is the right fold"),
           ...("predicted_tm" in models[0] ? [] : [column("Score", "score", fixed(1), "Predicted LGscore2; above 3 is significant")]),
           column("Server", "server"),

@@ -52,7 +52,7 @@ class Viewer {
     if (sideChains) main.setStyle({ not: { atom: ["N", "C", "O"] } }, { stick: { radius: 0.15, colorfunc } }, true);
     for (const overlay of overlays) add(overlay.text, { color: overlay.colour, thickness: 0.2 });
     // All models are superposed, so the view is set once and then left to the user.
-    if (!this.placed) this.view.zoomTo({ model: main }).zoom(1.25);
+    if (!this.placed) this.view.zoomTo({ model: main }).zoom(Math.min(1.3, (1.1 * this.element.clientWidth) / this.element.clientHeight));
     this.placed = true;
     this.view.render();
     this.element.dataset.models = 1 + overlays.length;

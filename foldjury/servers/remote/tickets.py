@@ -24,13 +24,10 @@ def completed_ticket(client: Client, path: str, form: dict[str, Any]) -> str:
                     if value
                 }
             )
+        state = without_sequences(f"{ticket['status']} {ticket.get('reason', '')}").strip()[:200]
         if ticket["status"] not in ("PENDING", "RUNNING", "RATELIMIT", "COMPLETE"):
-            raise ServiceError(
-                f"{client.host} reports {without_sequences(ticket['status'] + ' ' + ticket.get('reason', '')).strip()[:200]}"
-            )
-        client.waiting_for = (
-            f"a search that is {ticket['status']} {without_sequences(ticket.get('reason', ''))[:200]}".strip()
-        )
+            raise ServiceError(f"{client.host} reports {state}")
+        client.waiting_for = f"a search that is {state}"
         return token(ticket["id"]) if ticket["status"] == "COMPLETE" else None
 
     return client.poll(POLL, check)
