@@ -15,6 +15,8 @@ import numpy as np
 from foldjury import rank
 from foldjury.compare.measures import similarity
 from foldjury.pool.reading import read_pool
+from foldjury.resources import Resources
+from foldjury.settings import load_settings
 from foldjury.structure.pdb import backbone_pdb
 
 SAMPLE = 40  # models of each pool that are compared with TMscore
@@ -45,7 +47,7 @@ def tmscore_differences(folder: Path, names: list[str]) -> list[np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pools", nargs="+", type=Path, metavar="POOL")
-    differences = []
+    differences, resources = [], Resources(load_settings())
     print(
         "pool\tclassic r with Pcons",
         *(f"{m} r with GDT_TS\t{m} loss" for m in ("Pcons", "classic", "default")),
@@ -56,7 +58,8 @@ def main() -> None:
         names = [row["model"] for row in rows]
         pcons, truth = (np.array([float(row.get(column) or "nan") for row in rows]) for column in ("pcons_S", "gdt_ts"))
         scores = [
-            {m.name: m.score for m in rank(folder / "models", classic=classic).models} for classic in (True, False)
+            {m.name: m.score for m in rank(folder / "models", classic=classic, resources=resources).models}
+            for classic in (True, False)
         ]
         columns, known = [pcons, *(np.array([each[name] for name in names]) for each in scores)], ~np.isnan(truth)
         values = [np.corrcoef(columns[1], pcons)[0, 1]]

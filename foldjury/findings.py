@@ -80,7 +80,11 @@ class Findings:
         findings = load(cls, data, FORMAT_VERSION, "replay bundle")
         sequence, secondary = findings.query.sequence, findings.secondary
         try:
-            if parse_query(sequence).sequence != sequence or not {"library", "servers"} <= findings.provenance.keys():
+            origin = findings.provenance
+            kinds = [type(origin.get(key)) for key in ("library", "servers", "sent_to")]
+            if kinds != [str, dict, list] or not all(isinstance(host, str) for host in origin["sent_to"]):
+                raise FoldjuryError("it does not say where it came from")
+            if parse_query(sequence).sequence != sequence or len(findings.domains) > len(sequence) // 20:
                 raise FoldjuryError("its query is garbled")
             if secondary.chances.shape != (len(sequence), 3) or sum(map(secondary.states.count, STATES)) != len(
                 sequence

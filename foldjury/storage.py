@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter
 from foldjury.errors import InputError
 
 Stored = TypeVar("Stored")
-MAX_UNPACKED = 2_000_000_000
+MAX_UNPACKED = 500_000_000
 ARRAY = "\0array"
 
 
@@ -48,7 +48,7 @@ def load(kind: type[Stored], data: bytes, version: int, title: str) -> Stored:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-                raise InputError(f"the {title} unpacks to over {MAX_UNPACKED // 10**9} GB")
+                raise InputError(f"the {title} unpacks to over {MAX_UNPACKED // 10**6} MB")
         pools = dict(np.load(io.BytesIO(data)))
 
         def restore(item: dict[str, Any]) -> Any:

@@ -23,8 +23,10 @@ from foldjury.servers.registry import LOCAL
 
 FOLDS = 4
 CUTOFF_PRECISION = 0.8  # of a server's models near its cut-off, this share is correct
-PAPER_DECAY, DECAY = 2e-3, 1e-4
-CHOICE_WEIGHT = 6.0
+PAPER_DECAY = 2e-3
+SIZE_WEIGHT = 2.0
+# Weight decay, and the weight of the choice among one target's models. Pools of decoys are easily overfitted.
+JOB, POOL = (2e-4, 10.0), (1e-2, 100.0)
 LIKELY_FIRST = 8.0  # the weight of a folded or finished model, against a hit's
 ROWS = 60_000  # of hits, for one fit
 WRONG_TM, WRONG_LGSCORE2 = 0.3, 1.5  # a wrong template's model is below both
@@ -80,7 +82,7 @@ def variants(examples: Sequence[Example], random: np.random.Generator) -> Iterat
             )
 
 
-def _loss(outputs: tuple[str, ...], *labels: np.ndarray) -> Callable[[Tensor], Tensor]:
+def _loss(outputs: tuple[str, ...], choice: float, *labels: np.ndarray) -> Callable[[Tensor], Tensor]:
     tm, score, groups, weights = map(torch.from_numpy, labels)
     weights = weights / weights.sum()
     if outputs == ("score",):
@@ -89,15 +91,18 @@ def _loss(outputs: tuple[str, ...], *labels: np.ndarray) -> Callable[[Tensor], T
     def loss(out: Tensor) -> Tensor:
         error = out[:, 0].sigmoid() - tm
         return weights @ (
-            10 * (error.square() + CHOICE_WEIGHT * within_groups(error, groups).square())
-            + 0.3 * functional.binary_cross_entropy_with_logits(out[:, 1], (tm >= CORRECT_TM).float(), reduction="none")
+            functional.smooth_l1_loss(error, 0 * tm, reduction="none", beta=0.03) * SIZE_WEIGHT
+            + choice * within_groups(error, groups).square()
+            + 0.5 * functional.binary_cross_entropy_with_logits(out[:, 1], (tm >= CORRECT_TM).float(), reduction="none")
             + 0.02 * functional.smooth_l1_loss(out[:, 2], score, reduction="none")
         )
 
     return loss
 
 
-def fit_network(kind: type[Network], examples: Sequence[Example], random: np.random.Generator) -> Network:
+def fit_network(
+    kind: type[Network], examples: Sequence[Example], random: np.random.Generator, aims: tuple[float, float] = JOB
+) -> Network:
     """Every server among the examples gets a network, and a cut-off."""
     servers = np.concatenate([example.pool.servers for example in examples])
     network = kind({server: _cutoff(examples, server) for server in np.unique(servers).tolist() if server != OTHER}, {})
@@ -108,9 +113,9 @@ def fit_network(kind: type[Network], examples: Sequence[Example], random: np.ran
     drawn = special | (random.random(len(servers)) < ROWS / len(servers))
 
     def fit(name: str, table: np.ndarray, rows: np.ndarray, hidden: int) -> None:
-        loss = _loss(kind.outputs, *(column[rows] for column in labels))
+        loss = _loss(kind.outputs, aims[1], *(column[rows] for column in labels))
         # The fewer the rows, the more the weights are held back.
-        decay = PAPER_DECAY if kind.outputs == ("score",) else DECAY * max(1, 20_000 / rows.sum())
+        decay = PAPER_DECAY if kind.outputs == ("score",) else aims[0] * max(1, 20_000 / rows.sum())
         network.layers[name] = fit_perceptron(
             table[rows], hidden, len(kind.outputs), loss, decay, 60 if len(kind.outputs) == 1 else 150
         )
@@ -140,14 +145,19 @@ def _residue_table(
     return np.concatenate([inputs for inputs, _ in rows]), np.concatenate([scores for _, scores in rows])
 
 
-def fit_evidence(examples: Sequence[Example], random: np.random.Generator) -> Network:
-    network = fit_network(EvidenceNetwork, examples, random)
+def fit_evidence(examples: Sequence[Example], random: np.random.Generator, aims: tuple[float, float]) -> Network:
+    network = fit_network(EvidenceNetwork, examples, random, aims)
     inputs, scores = _residue_table(network, examples, 0.12, random)
     truth = torch.from_numpy(scores)
     network.layers["residues"] = fit_perceptron(
         inputs, 24, 2, lambda out: functional.binary_cross_entropy_with_logits(out, truth), 2e-5
     )
     return network
+
+
+def _repeated(case: Case, examples: list[Example]) -> list[Example]:
+    """The rare cases where confidence does most harm count for more."""
+    return examples + examples[:1] * (3 if case.kind in CONTROLS else 0 if case.esm else 1)
 
 
 def folds(cases: Sequence[Case]) -> np.ndarray:
@@ -174,15 +184,20 @@ def cross_validate_evidence(workspace: Workspace) -> None:
     torch.set_num_threads(workspace.threads)
     groups, dealt = dict[str, list[tuple[np.ndarray, Example]]](), folds(cases)
     for fold in range(FOLDS):
-        network = fit_network(EvidenceNetwork, [e for i in np.flatnonzero(dealt != fold) for e in examples[i]], random)
+        network = fit_network(
+            EvidenceNetwork,
+            [e for i in np.flatnonzero(dealt != fold) for e in _repeated(cases[i], examples[i])],
+            random,
+        )
         for i in np.flatnonzero(dealt == fold):
             case, (plain, varied) = cases[i], examples[i]
-            title = "controls" if case.kind in CONTROLS else case.kind if case.esm else "without ESM-2"
+            title = case.kind if case.esm else "controls without ESM-2" if case.kind in CONTROLS else "without ESM-2"
             groups.setdefault(title, []).append((out := network.predict(plain.pool), plain))
             if i < workspace.targets:
                 groups.setdefault("all targets", []).append((out, plain))
                 groups.setdefault("hits alone", []).append((out * (plain.pool.votes > 0)[:, None], plain))
-                groups.setdefault("servers missing or unknown", []).append((network.predict(varied.pool), varied))
+                title = "with strangers' models" if FINISHED in varied.pool.servers else "servers missing or unknown"
+                groups.setdefault(title, []).append((network.predict(varied.pool), varied))
     for title, found in groups.items():
         workspace.report(_first_models(title, found))
 
@@ -213,7 +228,9 @@ def train_hit_networks(workspace: Workspace) -> None:
 
 def train_evidence(workspace: Workspace) -> None:
     searches = Searches(workspace)
-    found = searches.each("pools", lambda case: evidence_examples(searches, case), consensus_cases(workspace))
+    found = searches.each("pools", lambda case: evidence_examples(searches, case), cases := consensus_cases(workspace))
+    jobs = [example for case, (own, _) in zip(cases, found, strict=True) for example in _repeated(case, own)]
     torch.set_num_threads(workspace.threads)
-    for name, examples in (("evidence", [e for own, _ in found for e in own]), ("pool", [e for _, e in found if e])):
-        workspace.weights.save(name, fit_evidence(examples, workspace.random).tensors())
+    workspace.weights.save("evidence", fit_evidence(jobs, workspace.random, JOB).tensors())
+    if pools := [example for _, example in found if example]:
+        workspace.weights.save("pool", fit_evidence(pools, workspace.random, POOL).tensors())

@@ -8,10 +8,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
+from dbos.error import DBOSException
 from filelock import FileLock
 from sqlalchemy.exc import DBAPIError
 
@@ -42,6 +43,7 @@ class Queues:
         """A process that is not `working` only fills the queues."""
         self.steps, self.store, self.health, self.working = steps, steps.store, steps.health, working
         self.current: str | None = None  # the job that has this process's cores
+        self.executor, self.running, self.idle = executor, set[str | None](), set[str]()
         self._define()
         DBOS(
             config={
@@ -71,14 +73,25 @@ class Queues:
         """An error fails the job, unless it is the database's: then the job waits for the next sweep."""
         try:
             yield
-        except NotFoundError:
-            pass  # deleted meanwhile
+        except (NotFoundError, DBOSException):
+            pass  # deleted meanwhile, or taken over
         except DBAPIError as error:
             logger.warning(describe(error)[1], extra={"job": job_id[:8]})
         except Exception as error:
             logger.error("job failed", exc_info=not isinstance(error, FoldjuryError), extra={"job": job_id[:8]})
             with suppress(DBAPIError):
                 self.store.stop(job_id, Status.FAILED, str(error) or type(error).__name__)
+
+    def _workflow(self, name: str, work: Callable[..., None]) -> Callable[..., None]:
+        @DBOS.workflow(name=name)
+        def workflow(*arguments: Any) -> None:
+            self.running.add(own := DBOS.workflow_id)
+            try:
+                work(*arguments)
+            finally:
+                self.running.discard(own)
+
+        return workflow
 
     def _step(self, work: Callable[..., None]) -> Callable[..., bool]:
         """Whether it went well. DBOS would store an exception, and with it whatever its message quotes."""
@@ -96,41 +109,28 @@ class Queues:
         store, steps = self.store, self.steps
         run_server, run_remote, rank = (self._step(work) for work in (steps.run_server, steps.run_remote, steps.rank))
 
-        @DBOS.workflow(name="pass")
         def run_pass(job_id: str, arrived: int) -> None:
-            began, job, self.current = time.perf_counter(), None, job_id
-            with self._failing(job_id):
+            began, job, self.current = time.time(), None, job_id
+            with self._failing(job_id), ExitStack() as leaving:
+                leaving.callback(setattr, self, "current", None)
+                leaving.callback(steps.prepared.cache_clear)
                 job = store.job(job_id)
                 if job.attempts >= CRASHES:
                     raise FoldjuryError(f"its worker died {CRASHES} times while running it, perhaps for lack of memory")
                 # A later pass makes this one needless.
                 if job.arrived == arrived and store.change(job_id, attempts=job.attempts + 1):
-                    if all(run_server(job_id, arrived, run.position) for run in job.servers if not run.remote) and rank(
-                        job_id, arrived
-                    ):
-                        logger.info(
-                            "ranked",
-                            extra={
-                                "job": job_id[:8],
-                                "kind": job.kind,
-                                "seconds": round(time.perf_counter() - began, 2),
-                            },
-                        )
+                    searched = all(run_server(job_id, arrived, run.position) for run in job.servers if not run.remote)
+                    if searched and rank(job_id, arrived):
+                        logger.info("ranked", extra={"job": job_id[:8], "seconds": round(time.time() - began, 2)})
                     store.change(job_id, attempts=0)
-            self.current = None
-            steps.prepared.cache_clear()
             self._afterwards(Job.digest == job.digest if job and job.digest else Job.id == job_id)
 
-        @DBOS.workflow(name="remote")
         def ask_remote(job_id: str, position: int) -> None:
             run_remote(job_id, position)
             self._afterwards(Job.id == job_id)
 
-        @DBOS.workflow(name="probe")
-        def probe(names: list[str]) -> None:
-            steps.probe(names)
-
-        self.run_pass, self.ask_remote, self.run_probe = run_pass, ask_remote, probe
+        self.run_pass, self.ask_remote = self._workflow("pass", run_pass), self._workflow("remote", ask_remote)
+        self.run_probe = self._workflow("probe", steps.probe)
 
     def _afterwards(self, condition: Any) -> None:
         """From a thread of its own, or what it queues would be this workflow's child."""
@@ -198,7 +198,10 @@ class Queues:
 
     def sweep(self) -> None:
         """Keep no history, and queue what a crash, a restore or an upgrade has left out."""
-        DBOS.delete_workflows(_workflow_ids(status=ENDED, limit=5000) + _workflow_ids(app_version="1", limit=5000))
+        # A workflow whose end could not be written, as on a full disk, would pass for running for ever.
+        idle = set(_workflow_ids(status="PENDING", executor_id=self.executor)) - self.running
+        lost, self.idle = idle & self.idle, idle - self.idle
+        DBOS.delete_workflows([*lost, *_workflow_ids(status=ENDED, limit=5000), *_workflow_ids(app_version="1")])
         if jobs := self.store.jobs(Job.status.in_(UNFINISHED)):
             active = frozenset(_workflow_ids(status=ACTIVE))
             for job in jobs:

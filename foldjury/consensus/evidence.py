@@ -67,7 +67,7 @@ class Testimony:
 
 
 class EvidenceNetwork(Network):
-    name, outputs, hidden = "evidence", CALIBRATED, (14, 14)
+    name, outputs, hidden = "evidence", CALIBRATED, (20, 14)
 
     def agreement(self, pool: Testimony) -> Table:
         means, voting = pool.evidence.mean(1), pool.votes > 0

@@ -57,7 +57,10 @@ def server_names(names: Iterable[str] | str | None) -> list[str]:
 
 @cache
 def is_remote(name: str) -> bool:
-    return name in REMOTE or (name not in LOCAL | PROGRAMS and installed()[name].load().remote)
+    try:
+        return name in REMOTE or (name not in LOCAL | PROGRAMS and installed()[name].load().remote)
+    except Exception:  # another package's broken server must not break the rest, and is safest taken for off
+        return True
 
 
 def create_server(name: str) -> Server:

@@ -13,6 +13,7 @@ from foldjury.errors import FoldjuryError
 from foldjury.servers.base import MAX_HITS, MIN_PAIRS, Hit, Server
 from foldjury.servers.search import Search
 from foldjury.storage import dump, load
+from foldjury.structure.coordinates import MAX_COORDINATE
 
 FORMAT_VERSION = 2
 logger = logging.getLogger(__name__)
@@ -58,6 +59,8 @@ def check_hits(hits: Iterable[Hit], length: int) -> None:
             raise FoldjuryError(f"its alignment to {hit.template.id} is out of order or runs past a sequence's end")
         if not (np.isfinite(hit.score) and np.isfinite(hit.backbone[:, 1]).all()):
             raise FoldjuryError(f"its hit to {hit.template.id} has a score or a CA atom that is not a number")
+        if (np.abs(hit.backbone) > MAX_COORDINATE).any():
+            raise FoldjuryError(f"its hit to {hit.template.id} has coordinates that are out of range")
 
 
 def run_server(server: Server, search: Search, deadline: float) -> ServerResult:
