@@ -55,7 +55,7 @@ class Searched:
     def of(cls, search: Search, start: int, results: Sequence[ServerResult]) -> "Searched":
         resources = search.resources
         hits = [model for model in models_of(search.query.sequence, results) if not model.finished]
-        witness = Witness(search.shared(forecast), resources.tensors("potentials")["pair"].numpy())
+        witness = Witness(search.shared(forecast), resources)
         weigher = Perceptron.restore(resources.tensors("weigher"), "weigher")
         return cls(search, start, results, hits, witness, weigh(hits, witness, weigher, search.threads))
 

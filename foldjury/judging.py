@@ -62,7 +62,7 @@ def _rank_part(findings: Findings, part: Part, network: Network, resources: Reso
         assert isinstance(network, EvidenceNetwork)
         pool, witness = (
             compare_models(models, threads),
-            Witness(part.forecast, resources.tensors("potentials")["pair"].numpy()),
+            Witness(part.forecast, resources),
         )
         outputs = network.predict(testimony := Testimony.of(models, pool, witness, threads))
         confidence = list(zip(*network.confidence(testimony, outputs[:, 0]), strict=True))

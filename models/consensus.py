@@ -16,7 +16,7 @@ from foldjury.consensus.networks import PAPER_NETWORKS, Graded, HitNetwork
 from foldjury.folding.folded import SERVER as FOLD
 from foldjury.models.cases import consensus_cases
 from foldjury.models.fitting import fit_perceptron, within_groups
-from foldjury.models.pools import Example, evidence_examples, hit_example
+from foldjury.models.pools import Example, evidence_examples, hit_example, pool_example
 from foldjury.models.searches import CONTROLS, Case, Searches
 from foldjury.models.workspace import Workspace
 from foldjury.servers.registry import LOCAL
@@ -26,7 +26,7 @@ CUTOFF_PRECISION = 0.8  # of a server's models near its cut-off, this share is c
 PAPER_DECAY = 2e-3
 SIZE_WEIGHT = 2.0
 # Weight decay, and the weight of the choice among one target's models. Pools of decoys are easily overfitted.
-JOB, POOL = (2e-4, 10.0), (1e-2, 100.0)
+JOB, POOL = (2e-4, 10.0), (2e-3, 30.0)
 LIKELY_FIRST = 8.0  # the weight of a folded or finished model, against a hit's
 ROWS = 60_000  # of hits, for one fit
 WRONG_TM, WRONG_LGSCORE2 = 0.3, 1.5  # a wrong template's model is below both
@@ -180,7 +180,7 @@ def _first_models(title: str, found: Sequence[tuple[np.ndarray, Example]]) -> st
 
 def cross_validate_evidence(workspace: Workspace) -> None:
     searches, cases, random = Searches(workspace), consensus_cases(workspace), workspace.random
-    examples = searches.each("pools", lambda case: evidence_examples(searches, case)[0], cases)
+    examples = searches.each("pools", lambda case: evidence_examples(searches, case), cases)
     torch.set_num_threads(workspace.threads)
     groups, dealt = dict[str, list[tuple[np.ndarray, Example]]](), folds(cases)
     for fold in range(FOLDS):
@@ -229,8 +229,16 @@ def train_hit_networks(workspace: Workspace) -> None:
 def train_evidence(workspace: Workspace) -> None:
     searches = Searches(workspace)
     found = searches.each("pools", lambda case: evidence_examples(searches, case), cases := consensus_cases(workspace))
-    jobs = [example for case, (own, _) in zip(cases, found, strict=True) for example in _repeated(case, own)]
+    jobs = [example for case, own in zip(cases, found, strict=True) for example in _repeated(case, own)]
     torch.set_num_threads(workspace.threads)
     workspace.weights.save("evidence", fit_evidence(jobs, workspace.random, JOB).tensors())
-    if pools := [example for _, example in found if example]:
-        workspace.weights.save("pool", fit_evidence(pools, workspace.random, POOL).tensors())
+
+
+def train_pool(workspace: Workspace) -> None:
+    searches, cases = (
+        Searches(workspace),
+        [case for case in consensus_cases(workspace)[::2] if case.kind not in CONTROLS],
+    )
+    examples = searches.each("decoys", lambda case: pool_example(searches, case), cases)
+    torch.set_num_threads(workspace.threads)
+    workspace.weights.save("pool", fit_evidence(examples, workspace.random, POOL).tensors())

@@ -32,7 +32,7 @@ CROP = 112
 
 def observe(searches: Searches, case: Case, servers: tuple[str, ...]) -> tuple[QueryFeatures, Witness, list[Model]]:
     features, results = searches.results(case, servers)
-    witness = Witness(Forecast.of(features), searches.resources[True].tensors("potentials")["pair"].numpy())
+    witness = Witness(Forecast.of(features), searches.resources[True])
     return features, witness, models_of(searches.target(case).query.sequence, results)
 
 

@@ -97,7 +97,7 @@ def _example(testimony: Testimony, truth: np.ndarray, traces: dict[int, Floats],
     )
 
 
-def _evidence_examples(searches: Searches, case: Case) -> tuple[list[Example], Example | None]:
+def _evidence_examples(searches: Searches, case: Case) -> list[Example]:
     (features, results), target = searches.results(case, searches.workspace.servers), searches.target(case)
     sequence, native, forecast, hits = (
         target.query.sequence,
@@ -105,7 +105,7 @@ def _evidence_examples(searches: Searches, case: Case) -> tuple[list[Example], E
         Forecast.of(features),
         hit_example(searches, case),
     )
-    witness = Witness(forecast, searches.resources[True].tensors("potentials")["pair"].numpy())
+    witness = Witness(forecast, searches.resources[True])
     random, folded = np.random.default_rng([case.chain, len(case.kind), case.esm]), list(observe(searches, case).folded)
     decoys, real = (
         Decoys(native, own := models_of(sequence, results) + folded, forecast, random),
@@ -137,12 +137,20 @@ def _evidence_examples(searches: Searches, case: Case) -> tuple[list[Example], E
         servers, len(servers) if random.random() < 0.4 else random.integers(1, len(servers) + 1), replace=False
     )
     varied = np.isin(pool.servers, [*some, "fold"]) | (pool.servers == OTHER) & (random.random(len(models)) < 0.6)
-    examples = [example(pool.servers != OTHER, ""), example(varied, some[0] if random.random() < 0.5 else "")]
-    if not real or case.chain % 2:
-        return examples, None
+    return [example(pool.servers != OTHER, ""), example(varied, some[0] if random.random() < 0.5 else "")]
 
-    # A pool as users bring one: many methods, some in several copies, and good or bad as a whole.
-    shares, traces = random.dirichlet([0.25, 1, 0.7, 1.2]), list[Floats]()
+
+def _pool_example(searches: Searches, case: Case) -> Example:
+    """As users bring one: many methods, some in several copies, and good or bad as a whole.
+
+    Others' models were not made to fit our predicted distances, so none that was is among them.
+    """
+    (features, results), target = searches.results(case, searches.workspace.servers), searches.target(case)
+    sequence, native, random = target.query.sequence, target.native, np.random.default_rng(case.chain)
+    hits, forecast = models_of(sequence, results), Forecast.of(features)
+    decoys = Decoys(native, [hit for hit in hits if hit.server != "contacts"] or hits, forecast, random)
+    witness = Witness(forecast, searches.resources[True])
+    shares, traces = random.dirichlet([0.25, 1, 1e-3, 1.5]), list[Floats]()
     for _ in range(random.integers(6, 24)):
         traces.append(ca := decoys.any(shares))
         traces += [
@@ -156,11 +164,15 @@ def _evidence_examples(searches: Searches, case: Case) -> tuple[list[Example], E
     )
     truth = _truth([_stranger(sequence, trace, None) for trace in ca], native)
     sampled = {int(m): ca[m] for m in random.choice(len(ca), 4, replace=False)}
-    return examples, _example(Testimony.of_strangers(ca, votes, overlap, witness), truth, sampled, native)
+    return _example(Testimony.of_strangers(ca, votes, overlap, witness), truth, sampled, native)
 
 
-def evidence_examples(searches: Searches, case: Case) -> tuple[list[Example], Example | None]:
-    """For a job's network, the first being the pool as it is; and, for half the targets, for `foldjury rank`."""
-    return searches.cached(
-        case, _key(searches, "evidence", "weigher", "restraints"), lambda: _evidence_examples(searches, case)
-    )
+def evidence_examples(searches: Searches, case: Case) -> list[Example]:
+    """For a job's network: the pool as it is, and then varied."""
+    name = _key(searches, "evidence", "weigher", "restraints")
+    return searches.cached(case, name, lambda: _evidence_examples(searches, case))
+
+
+def pool_example(searches: Searches, case: Case) -> Example:
+    """For `foldjury rank`."""
+    return searches.cached(case, _key(searches, "pool"), lambda: _pool_example(searches, case))

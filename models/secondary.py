@@ -58,7 +58,7 @@ def _store(name: str, table: np.ndarray, states: np.ndarray, count: int) -> dict
 
 
 def _bond_propensities(workspace: Workspace) -> Tensor:
-    """Log-odds of two residue types at i and i + 4 of a helix, and side by side in parallel and antiparallel strands."""
+    """Log-odds of two residue types at i and i + 4 of a helix, and paired in parallel and antiparallel strands."""
     library, counts = workspace.library, np.ones((3, UNKNOWN + 1, UNKNOWN + 1))
     for chain in workspace.training_queries[:1500]:
         codes, dssp, ca = library.sequence[library.rows(chain)], library.dssp[library.rows(chain)], library.ca(chain)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from foldjury.models.consensus import cross_validate_evidence, train_evidence, train_hit_networks
+from foldjury.models.consensus import cross_validate_evidence, train_evidence, train_hit_networks, train_pool
 from foldjury.models.distogram import train_distogram
 from foldjury.models.embed import embed_training_queries, train_probe
 from foldjury.models.experiments import run_experiments
@@ -28,7 +28,7 @@ STEPS: dict[str, list[Callable[[Workspace], None]]] = {
     "judges": [train_judges],
     "folding": [train_weigher, train_restraints],
     "secondary": [train_members, train_combiners],
-    "consensus": [train_hit_networks, train_evidence],
+    "consensus": [train_hit_networks, train_evidence, train_pool],
     "validation": [cross_validate_evidence],
     "experiments": [run_experiments],
 }

@@ -125,8 +125,8 @@ def alignments_fasta(summary: Record) -> str:
     """Two records for each hit."""
     name = casp_word(summary["name"])
     return "".join(
-        f">{name} {model}\n{query}\n>{casp_word(hit['template'])}/{hit['template_start']}-{hit['template_end']} {model} "
-        f"{casp_word(hit['server'])}\n{template}\n"
+        f">{name} {model}\n{query}\n>{casp_word(hit['template'])}/{hit['template_start']}-{hit['template_end']} "
+        f"{model} {casp_word(hit['server'])}\n{template}\n"
         for model, hit, query, template in _alignments(summary)
     )
 

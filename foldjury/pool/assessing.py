@@ -27,7 +27,7 @@ def assess_pool(
         raise InputError(f"models of over {LONGEST:,} residues can be ranked with --classic only")
     torch.set_num_threads(threads)
     forecast = Forecast.of(resources.describe(sequence, one_hot(encode(sequence))))
-    witness = Witness(forecast, resources.tensors("potentials")["pair"].numpy())
+    witness = Witness(forecast, resources)
     testimony = Testimony.of_strangers(np.ascontiguousarray(pool.ca[:, kept]), votes, similarity, witness, threads)
     network = EvidenceNetwork.restore(resources.tensors("pool"))
     outputs, errors = network.predict(testimony), np.zeros(pool.ca.shape[:2], np.float32)

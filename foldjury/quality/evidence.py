@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from foldjury.quality.forecast import Forecast
+from foldjury.resources import Resources
 from foldjury.servers.local.contacts import distance_potential
 from foldjury.simd import LANES, kernel, load, store
 from foldjury.structure.geometry import (
@@ -139,11 +140,11 @@ def _local_shape(ca: Floats) -> list[Floats]:
 class Witness:
     """Holds what is predicted of one query, to compare its models with."""
 
-    def __init__(self, forecast: Forecast, statistical: Floats) -> None:
+    def __init__(self, forecast: Forecast, resources: Resources) -> None:
         n, distances = len(forecast.codes), forecast.distances()
         potential, contacts = distance_potential(distances), distances[..., :CONTACT_BINS].sum(2)
         contacts = np.triu(contacts, MEDIUM) + np.tril(contacts, -MEDIUM)
-        self.expected = Expected(potential, contacts, statistical, forecast.codes)
+        self.expected = Expected(potential, contacts, resources.tensors("potentials")["pair"].numpy(), forecast.codes)
         self.hoped, self.sureness = np.einsum("ibj,ijb->i", potential, distances), np.square(contacts).sum(1)
         self.states, self.burial, entropy = forecast.states, forecast.burial, forecast.entropy
         ends = np.minimum(np.minimum(np.arange(n), np.arange(n)[::-1]), 12) / 12
