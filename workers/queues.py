@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from dbos import DBOS, SetEnqueueOptions, SetWorkflowID
-from dbos.error import DBOSException
+from dbos import error as dbos_errors
 from filelock import FileLock
 from sqlalchemy.exc import DBAPIError
 
@@ -73,7 +73,7 @@ class Queues:
         """An error fails the job, unless it is the database's: then the job waits for the next sweep."""
         try:
             yield
-        except (NotFoundError, DBOSException):
+        except (NotFoundError, dbos_errors.DBOSException):
             pass  # deleted meanwhile, or taken over
         except DBAPIError as error:
             logger.warning(describe(error)[1], extra={"job": job_id[:8]})
