@@ -37,6 +37,7 @@ def verdict(summary: dict[str, Any]) -> dict[str, Any]:
         good = [f"{domain['start']}-{domain['end']}" for domain in domains if domain["reliable"]]
         count = f"{len(good)} of the {len(domains)} domains {'has' if len(good) == 1 else 'have'} a reliable model"
         count += f" (residues {', '.join(good)})." if good else "."
+        count = f"Each of the {len(good)} domains has a reliable model." if len(good) == len(domains) else count
         text = (
             f"{count} For the whole chain: {text[0].lower()}{text[1:]}" if good and not reliable else f"{text} {count}"
         )

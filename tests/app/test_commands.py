@@ -7,6 +7,7 @@ from foldjury.app.cli.predict import folder_names
 from foldjury.benchmark.report import correct_before_wrong, sign_test
 from foldjury.benchmark.running import Answer, Quality
 from foldjury.compare.report import read_chains
+from foldjury.consensus.networks import NETWORKS
 from foldjury.pipeline import Predictor
 
 
@@ -33,18 +34,22 @@ def test_a_batch_with_one_bad_record(cli, tmp_path, bromodomain):
     assert sorted(path.name for path in out.iterdir()) == ["_._b", "a"]
 
     rows = table(out / "a" / "ranking.tsv")
-    assert [(row["rank"], row["file"]) for row in rows] == [(str(i), f"model_{i:02}.pdb") for i in range(1, 21)]
-    assert not {row["template"] for row in rows} & set(bromodomain.exclude)
-    assert table(out / "_._b" / "ranking.tsv")[0]["template"] in bromodomain.exclude
-    [model] = read_chains(out / "a" / "model_01.pdb")
-    assert model.sequence == "".join(sequence[number - 1] for number in model.numbers)
-    assert (model.numbers[0], model.numbers[-1]) == (int(rows[0]["query_start"]), int(rows[0]["query_end"]))
+    assert [(row["rank"], row["file"]) for row in rows] == [
+        (str(i), f"model_{i:02}.pdb") for i, _ in enumerate(rows, 1)
+    ]
+    assert sum(row["server"] != "fold" for row in rows) == 20
+    assert not {name for row in rows for name in row["template"].split(",")} & set(bromodomain.exclude)
+    assert table(out / "_._b" / "ranking.tsv")[0]["template"].split(",")[0] in bromodomain.exclude
+    [full], [threaded] = (read_chains(out / "a" / rows[k]["file"]) for k in (0, -1))
+    assert full.sequence == sequence
+    assert threaded.sequence == "".join(sequence[number - 1] for number in threaded.numbers)
+    assert threaded.numbers[[0, -1]].tolist() == [int(rows[-1]["query_start"]), int(rows[-1]["query_end"])]
 
 
 def test_a_second_run_replaces_only_its_own_files(prediction, predictor, bromodomain, tmp_path):
     prediction.write(tmp_path)
     (tmp_path / "model_99.pdb").write_text("the user's")
-    predictor.predict(bromodomain.sequence, servers="hmm").write(tmp_path)
+    predictor.predict(bromodomain.sequence, servers="hmm", network="graded").write(tmp_path)
     assert len(list(tmp_path.glob("model_*.pdb"))) == 11
     assert len(json.loads((tmp_path / "result.json").read_text())["models"]) == 10
 
@@ -98,7 +103,7 @@ def test_benchmark_measures_and_resumes(cli, tmp_path, bromodomain, data, monkey
     assert "skipped unknown" in cli("benchmark", tmp_path / "q.fasta", *options).err
     rows = table(tmp_path / "summary.tsv")
     assert [(row["method"], row["correct_tm"]) for row in rows] == [
-        (m, "1") for m in ("profile-sequence", "hmm", "graded", "nn-model")
+        (m, "1") for m in ("profile-sequence", "hmm", *NETWORKS)
     ]
     assert (tmp_path / "correct_against_incorrect.png").read_bytes().startswith(b"\x89PNG")
     monkeypatch.delattr(Predictor, "run")

@@ -17,7 +17,7 @@ from foldjury.structure.pdb import backbone_pdb
 
 @pytest.fixture(scope="module")
 def templates(library, prediction):
-    ids = list(dict.fromkeys(model.hit.template.id for model in prediction.models))
+    ids = list(dict.fromkeys(model.hit.template.id for model in prediction.models if not model.folded))
     return [library.ca(library.index[name]) for name in ids[:12]]
 
 

@@ -23,6 +23,8 @@ def tm(model, native):
 def test_every_network_picks_a_right_model(predictor, prediction, bromodomain, name):
     models = predictor.judge(prediction.findings, name).models
     true = [tm(model, bromodomain.chain.ca) for model in models]
+    order = [model.quality[NETWORKS[name].outputs[0]] for model in models]
+    assert order == sorted(order, reverse=True)
     assert true[0] > 0.6
     assert models[0].score > SIMILAR
     assert np.mean(true[:20]) > np.mean(true[-20:])
@@ -87,9 +89,8 @@ def test_a_damaged_bundle_is_refused(predictor, prediction):
 
 
 def test_the_quick_test_of_similarity_agrees_with_lgscore2(prediction, library):
-    traces = [model.hit.backbone[:, 1] for model in prediction.models[::8]] + [
-        library.ca(c)[:150] for c in range(0, 5000, 500)
-    ]
+    traces = [model.hit.backbone[:, 1] for model in prediction.models[:24:2]]
+    traces += [library.ca(chain)[:150] for chain in range(0, 5000, 500)]
     pairs = [(x, y) for k, x in enumerate(traces) for y in traces[:k]]
     exact = [lgscore2(x, y) > SIMILAR for x, y in pairs]
     assert 10 < sum(exact) < len(pairs) - 10

@@ -22,7 +22,7 @@ PROGRAMS = {"hhsearch": "hhsearch", "psiblast": "psiblast", "mmseqs2": "mmseqs"}
 @pytest.fixture(scope="module")
 def small(predictor, prediction, library, new_home):
     """A library of the bromodomain's templates and some strangers."""
-    home, chains = new_home(), sorted({*range(100), *(library.index[m.hit.template.id] for m in prediction.models)})
+    home, chains = new_home(), sorted({*range(100), *(library.index[m.hit.template.id] for m in prediction.part.hits())})
     parts = (
         ([library.manifest["chains"][c]], {key: getattr(library, key)[library.rows(c)] for key in ARRAYS})
         for c in chains
@@ -35,7 +35,7 @@ def small(predictor, prediction, library, new_home):
 def test_programs(needs, small, bromodomain, name, tmp_path):
     needs(PROGRAMS[name])
     found = small.predict(bromodomain.sequence, servers=name)
-    first = next(model.hit for model in found.models if model.server_rank == 1)
+    first = next(model.hit for model in found.models if (model.server, model.server_rank) == (name, 1))
     assert first.evalue < 0.01
     assert assess(first, bromodomain.chain.ca).tm_score > 0.45
     again = small.predict(bromodomain.sequence, servers=name, exclude=[first.template.id])
@@ -58,7 +58,7 @@ def test_an_absent_program_is_missing_from_the_result(small, bromodomain, monkey
 
 @pytest.mark.parametrize("form", ["rows", "cigar"])
 def test_a_table_whose_template_is_numbered_differently(predictor, prediction, bromodomain, form):
-    model = prediction.models[0]
+    model = next(model for model in prediction.models if not model.folded)
     (top, bottom), record = model.alignment(), model.record()
     cigar = "".join("1D" if a == "-" else "1I" if b == "-" else "1M" for a, b in zip(top, bottom, strict=True))
     mismatches = round((1 - model.identity) * len(model.positions))
@@ -78,7 +78,8 @@ def test_a_table_whose_template_is_numbered_differently(predictor, prediction, b
         55,
     ]
     table = "\t".join(map(str, [*fields, *([top, bottom] if form == "rows" else [cigar])]))
-    found = predictor.predict(bromodomain.sequence, servers=[Imported(InputFile("hits.m8", table.encode()))]).models[0]
+    imported = Imported(InputFile("hits.m8", table.encode()))
+    [found] = predictor.predict(bromodomain.sequence, servers=[imported]).part.hits()
     assert (found.server, found.hit.score, found.hit.evalue) == ("imported:hits.m8", 55, 1e-9)
     assert np.array_equal(found.hit.pairs, model.hit.pairs)
 
@@ -87,7 +88,7 @@ def test_finished_models_join_the_pool(predictor, bromodomain, decoy, tmp_path, 
     (tmp_path / "mine.pdb").write_text(decoy(0, 1, slice(5, 100)))
     (tmp_path / "other.pdb").write_text(entry("1A8O.pdb"))
     found = predictor.predict(bromodomain.sequence, exclude=bromodomain.exclude, servers=["hmm", Imported(tmp_path)])
-    [mine] = [model for model in found.models if model.server != "hmm"]
+    [mine] = [model for model in found.models if model.server not in ("hmm", "fold")]
     assert mine.positions.tolist() == list(range(5, 100))
     assert mine.quality["p_correct"] > 0.5
     assert "other.pdb: its sequence is not the query's" in found.notes[0]
@@ -132,5 +133,5 @@ def test_the_documented_plugin(small, bromodomain, tmp_path, monkeypatch, reques
     request.addfinalizer(registry.installed.cache_clear)
     assert "gapless" not in registry.server_names(None)
     found = small.predict(bromodomain.sequence, servers="gapless")
-    assert {model.server for model in found.models} == {"gapless"}
-    assert max(assess(model.hit, bromodomain.chain.ca).tm_score for model in found.models) > 0.4
+    assert {model.server for model in found.models} == {"gapless", "fold"}
+    assert max(assess(model.hit, bromodomain.chain.ca).tm_score for model in found.part.hits()) > 0.4

@@ -32,7 +32,7 @@ async function update(state) {
     { title: "State", show: ({ status }) => badge(status) },
     { title: "Hits", kind: "number", show: ({ hits }) => hits },
     { title: "Seconds", kind: "number", show: ({ seconds, cached }) => (cached ? "replayed" : fixed(2)(seconds)) },
-    { title: "Error", kind: "wrap", show: ({ error }) => error },
+    { title: "Error", kind: "long", show: ({ error }) => error },
   ];
   drawTable($("servers"), columns, servers);
   const sent = job.sent_to.length ? ` The sequence was sent to ${job.sent_to.join(", ")}.` : "";

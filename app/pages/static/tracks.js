@@ -22,7 +22,7 @@ function covered(model, length) {
 }
 
 function drawTracks(element, summary, chosen, choose) {
-  const length = summary.sequence.length, width = Math.max(element.clientWidth, 240), left = width < 500 ? 80 : 130;
+  const length = summary.sequence.length, width = Math.max(element.clientWidth, 240), left = width < 500 ? 98 : 130;
   const x = (position) => left + ((width - left - 12) * (position - 1)) / length;
   const bar = (first, last, y, height, fill, title, more = {}) =>
     shape("rect", { x: x(first), width: x(last + 1) - x(first), y, height, fill, ...more }, title && shape("title", {}, title));
