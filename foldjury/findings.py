@@ -28,6 +28,7 @@ class Part:
     start: int
     sequence: str
     forecast: Forecast
+    natural: float  # the chance that it is neither shuffled nor repetitive
     results: tuple[ServerResult, ...]
     folded: tuple[Model, ...]
 
@@ -51,6 +52,7 @@ class Part:
         ]
         if (
             not (self.start >= 0 and n >= 20 and whole[self.start : self.end] == self.sequence)
+            or not 0 <= self.natural <= 1
             or any(array.shape != shape or not np.isfinite(array).all() for array, shape in shapes)
             or any(model.sequence != self.sequence for model in (*self.folded, *sources))
             or forecast.codes.dtype != np.uint8

@@ -15,6 +15,7 @@ from foldjury.modelling.threaded import Model, models_of
 from foldjury.perceptron import Perceptron
 from foldjury.quality.evidence import Witness
 from foldjury.quality.forecast import Forecast
+from foldjury.quality.natural import natural_chance
 from foldjury.regions.domains import all_placed, contact_map, split_domains
 from foldjury.regions.flags import Flag, flag_regions, folded_part, separate_stretches
 from foldjury.secondary.consensus import ALONE, DEFAULT, VOTES, Secondary, combine, template_votes
@@ -74,7 +75,8 @@ class Searched:
             folded = folded_models(sequence, restraints, self.templates, sources, placed, self.search.threads)
         elif placed:
             folded = [joined_model(sequence, placed, sources)]
-        return Part(self.start, sequence, self.search.shared(forecast), tuple(self.results), tuple(folded))
+        natural = natural_chance(self.search.features(), self.search.resources)
+        return Part(self.start, sequence, self.search.shared(forecast), natural, tuple(self.results), tuple(folded))
 
 
 def search_part(search: Search, span: tuple[int, int], servers: Sequence[Server], ask: Ask) -> Searched:

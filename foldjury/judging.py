@@ -17,6 +17,7 @@ from foldjury.quality.evidence import Witness
 from foldjury.resources import Resources, once
 
 ADRIFT = 0.2  # the TM-score of unrelated chains
+LEAST_NATURAL = 0.05  # so that a sure hit survives an odd sequence, such as a designed one
 
 
 # Kept with the part, as a benchmark ranks it by every network.
@@ -66,6 +67,9 @@ def _rank_part(findings: Findings, part: Part, network: Network, resources: Reso
         )
         outputs = network.predict(testimony := Testimony.of(models, pool, witness, threads))
         confidence = list(zip(*network.confidence(testimony, outputs[:, 0]), strict=True))
+        # A shuffled helical sequence fits helical templates as well as a small orphan protein does.
+        right = outputs[:, 1] * max(part.natural, LEAST_NATURAL)
+        outputs[:, 1] = right / (right + 1 - outputs[:, 1])
         _bound(outputs, models, findings, part)
     folded = np.array([model.folded for model in models])
     order, agree = np.lexsort((~folded, -outputs[:, 0])), alike(pool.overlap, pool.coverage)

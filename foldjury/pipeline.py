@@ -35,7 +35,7 @@ from foldjury.structure.sequences import parse_query
 from foldjury.threads import available_cores
 
 SERVER_WEIGHTS = ("probe", "distogram", "towers", "codebooks", "potentials", "judges", "significance")
-MODEL_WEIGHTS = ("weigher", "restraints", "members", "combiners")
+MODEL_WEIGHTS = ("weigher", "restraints", "members", "combiners", "natural")
 
 
 def with_alignments(query: Query, results: Iterable[ServerResult]) -> Query:

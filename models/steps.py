@@ -9,6 +9,7 @@ from foldjury.models.experiments import run_experiments
 from foldjury.models.folding import train_restraints, train_weigher
 from foldjury.models.judges import train_judges
 from foldjury.models.lgscore2 import fit_coarse_limit, fit_lgscore2
+from foldjury.models.natural import train_natural
 from foldjury.models.pairs import mine_pairs
 from foldjury.models.secondary import train_combiners, train_members
 from foldjury.models.split import split
@@ -28,6 +29,7 @@ STEPS: dict[str, list[Callable[[Workspace], None]]] = {
     "judges": [train_judges],
     "folding": [train_weigher, train_restraints],
     "secondary": [train_members, train_combiners],
+    "natural": [train_natural],
     "consensus": [train_hit_networks, train_evidence, train_pool],
     "validation": [cross_validate_evidence],
     "experiments": [run_experiments],

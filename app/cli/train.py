@@ -23,6 +23,7 @@ class Step(StrEnum):
     JUDGES = "judges"
     FOLDING = "folding"
     SECONDARY = "secondary"
+    NATURAL = "natural"
     CONSENSUS = "consensus"
     VALIDATION = "validation"
     EXPERIMENTS = "experiments"

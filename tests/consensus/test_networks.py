@@ -51,12 +51,10 @@ def test_one_excellent_stranger_beats_many_poor_hits(predictor, bromodomain, dec
     assert next(model for model in models if model.server == "imported:bad.pdb").quality["p_correct"] < 0.3
 
 
-@pytest.mark.parametrize("kind", ["shuffled", "repetitive"])
-def test_nonsense_is_called_unreliable(predictor, bromodomain, kind):
-    sequence = (
-        "".join(np.random.default_rng(0).permutation(list(bromodomain.sequence))) if kind == "shuffled" else "Q" * 80
-    )
-    found = predictor.predict(sequence)
+@pytest.mark.parametrize("sequence", [None, "Q" * 50, "EAAAK" * 16], ids=["shuffled", "polyQ", "helical repeat"])
+def test_nonsense_is_called_unreliable(predictor, prediction, bromodomain, sequence):
+    found = predictor.predict(sequence or "".join(np.random.default_rng(0).permutation(list(bromodomain.sequence))))
+    assert found.part.natural < 0.5 < prediction.part.natural
     assert found.models[0].quality["p_correct"] < 0.1
     assert found.verdict.startswith("No model is reliable")
 

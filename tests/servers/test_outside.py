@@ -22,7 +22,10 @@ PROGRAMS = {"hhsearch": "hhsearch", "psiblast": "psiblast", "mmseqs2": "mmseqs"}
 @pytest.fixture(scope="module")
 def small(predictor, prediction, library, new_home):
     """A library of the bromodomain's templates and some strangers."""
-    home, chains = new_home(), sorted({*range(100), *(library.index[m.hit.template.id] for m in prediction.part.hits())})
+    home, chains = (
+        new_home(),
+        sorted({*range(100), *(library.index[m.hit.template.id] for m in prediction.part.hits())}),
+    )
     parts = (
         ([library.manifest["chains"][c]], {key: getattr(library, key)[library.rows(c)] for key in ARRAYS})
         for c in chains
