@@ -50,7 +50,10 @@ class Esm:
             raise UnavailableError(f"{folder} does not hold ESM-2's {', '.join(FILES)}: {error}") from error
 
     def _linear(self, name: str, x: Tensor) -> Tensor:
-        return functional.linear(x, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+        # On AMD's processors, oneDNN is up to twice as fast as the default, MKL. It keeps code for each shape it meets.
+        rows = functional.pad(x, (0, 0, 0, -len(x) % 8)).to_mkldnn() if torch.backends.mkldnn.is_available() else x
+        out = functional.linear(rows, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+        return out.to_dense()[: len(x)]
 
     def _norm(self, name: str, x: Tensor) -> Tensor:
         return functional.layer_norm(x, (self.width,), self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
