@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from foldjury.benchmark.report import calibration_error
 from foldjury.benchmark.running import CORRECT_TM
 from foldjury.benchmark.targets import Target, read_targets
 from foldjury.compare.measures import lddt, rmsd, similarity
@@ -98,7 +99,6 @@ for tier in (*sorted({row["tier"] for row in rows}), "all"):
     own = [row for row in rows if tier in (row["tier"], "all")]
     column = {name: np.array([row[name] for row in own]) for name in own[0] if name not in ("confidence", "lddt")}
     correct, sizes = column["tm"] >= CORRECT_TM, [len(row["lddt"]) for row in own]
-    bins = np.minimum(5 * column["p_correct"], 4).astype(int)
     stated, true = (np.concatenate([row[name] for row in own]) for name in ("confidence", "lddt"))
     print(
         f"{tier}, {len(own)} targets: TM-score {column['tm'].mean():.3f}, {correct.sum()} correct; "
@@ -106,7 +106,7 @@ for tier in (*sorted({row["tier"] for row in rows}), "all"):
         f"  folded first {column['folded'].sum()}, split {column['split'].sum()}, trimmed {column['trimmed'].sum()}\n"
         f"  predicted_tm off by {np.abs(column['predicted_tm'] - column['tm']).mean():.3f} "
         f"(bias {np.mean(column['predicted_tm'] - column['tm']):+.3f}); "
-        f"calibration error {np.abs(np.bincount(bins, column['p_correct'] - correct)).sum() / len(own):.3f}; "
+        f"calibration error {calibration_error(column['p_correct'], correct):.3f}; "
         f"confidence against lDDT {np.corrcoef(stated, true)[0, 1]:.3f}\n"
         f"  breaks {column['breaks'].sum()}, D-residues {column['d_residues'].sum()}, clashes in 1,000 atoms "
         f"{1000 * column['clashes'].sum() / column['atoms'].sum():.2f} "

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from foldjury.benchmark.report import calibration_error
 from foldjury.benchmark.running import CORRECT_TM
 from foldjury.compare.lgscore import SIMILAR
 from foldjury.consensus.evidence import FINISHED, EvidenceNetwork
@@ -169,8 +170,7 @@ def folds(cases: Sequence[Case]) -> np.ndarray:
 def _first_models(title: str, found: Sequence[tuple[np.ndarray, Example]]) -> str:
     tm = np.array([example.tm[out[:, 0].argmax()] for out, example in found])
     first = np.array([out[out[:, 0].argmax()] for out, _ in found])
-    bins = np.minimum(first[:, 1] * 5, 4).astype(int)
-    miscalibration = np.abs(np.bincount(bins, first[:, 1] - (tm >= CORRECT_TM))).sum() / len(tm)
+    miscalibration = calibration_error(first[:, 1], tm >= CORRECT_TM)
     return (
         f"{title}, {len(tm)}: first model {tm.mean():.3f} (best {np.mean([e.tm.max() for _, e in found]):.3f}), "
         f"{(tm >= CORRECT_TM).sum()} correct; predicted_tm off by {np.abs(first[:, 0] - tm).mean():.3f}; "

@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import Tensor
 from torch.nn import functional
 
+from foldjury.benchmark.report import calibration_error
 from foldjury.features.query import QueryFeatures
 from foldjury.models.cases import consensus_cases, folding_cases
 from foldjury.models.fitting import fit_perceptron
@@ -163,5 +164,4 @@ def train_combiners(workspace: Workspace) -> None:
         found = [combine(method, tensors, *check) for check in checks]
         right = np.array([STATES.index(state) for each in found for state in each.states]) == np.concatenate(true)
         sure = np.concatenate([each.reliability for each in found])
-        miscalibration = np.abs(np.bincount((sure * 10).astype(int), sure - right)).sum() / len(sure)
-        workspace.report(f"{method}: Q3 {right.mean():.1%}, calibration error {miscalibration:.3f}")
+        workspace.report(f"{method}: Q3 {right.mean():.1%}, calibration error {calibration_error(sure, right, 10):.3f}")

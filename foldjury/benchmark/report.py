@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from foldjury.benchmark.running import CORRECT_MAXSUB, CORRECT_TM, Answer, Outcome
 from foldjury.compare.lgscore import SIMILAR
+from foldjury.consensus.networks import NETWORKS
 from foldjury.secondary.combiners import as_states
 from foldjury.secondary.measures import sov, upper_limits
 
@@ -28,6 +29,11 @@ def correct_before_wrong(answers: Sequence[Answer]) -> NDArray[np.int64]:
     return np.r_[np.cumsum(correct)[~correct], correct.sum()]
 
 
+def calibration_error(chances: NDArray[np.floating], right: NDArray[np.bool_], bins: int = 5) -> float:
+    """The expected one, in bins of equal width."""
+    return np.abs(np.bincount((chances * bins).clip(max=bins - 1).astype(int), chances - right)).sum() / len(right)
+
+
 def _by_tier(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, dict[str, list[Answer]]]]:
     for tier in sorted({outcome.tier for outcome in outcomes}):
         rows = [outcome.servers | outcome.networks for outcome in outcomes if outcome.tier == tier]
@@ -44,6 +50,8 @@ def summary(outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
         for method, answers in methods.items():
             before, gain = correct_before_wrong(answers), tm[method] - tm[best]
             wins, losses, right = int((gain > 1e-3).sum()), int((gain < -1e-3).sum()), tm[method] >= CORRECT_TM
+            chances = np.array([max(answer.confidence, 0) for answer in answers])
+            calibrated = method in NETWORKS and "p_correct" in NETWORKS[method].outputs
             yield {
                 "tier": tier,
                 "method": method,
@@ -60,6 +68,7 @@ def summary(outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
                 "wins": wins,
                 "losses": losses,
                 "sign_p": float(f"{sign_test(wins, losses):.2g}"),
+                "calibration_error": round(calibration_error(chances, right), 3) if calibrated else "",
             }
 
 

@@ -1,10 +1,11 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 
 from foldjury.app.cli.predict import folder_names
-from foldjury.benchmark.report import correct_before_wrong, sign_test
+from foldjury.benchmark.report import calibration_error, correct_before_wrong, sign_test
 from foldjury.benchmark.running import Answer, Quality
 from foldjury.compare.report import read_chains
 from foldjury.consensus.networks import NETWORKS
@@ -121,6 +122,7 @@ def test_benchmark_draws_targets_with_their_relatives_hidden(cli, tmp_path):
 def test_statistics():
     assert sign_test(9, 1) == pytest.approx(22 / 1024)
     assert sign_test(0, 0) == 1
+    assert calibration_error(np.array([0.9, 1, 0.1, 0.1]), np.array([1, 0, 0, 1])) == pytest.approx((0.9 + 0.8) / 4)
     answers = [
         Answer(Quality(tm), confidence, tm, 0) for tm, confidence in ((0.9, 5), (0.2, 4), (0.6, 4), (0.1, 2), (0.7, 1))
     ]
