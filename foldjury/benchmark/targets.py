@@ -125,7 +125,7 @@ def read_targets(
         if not np.isnan(chain.backbone).all((0, 2)).any():
             dssp = assign_dssp(chain.backbone, encode(chain.sequence) == encode("P"))
             states[found[1][:, 1]] = _three_states(dssp)[found[1][:, 0]]
-        if len(true := known_states.get(query.name, "".join(states))) != len(native):
+        if len(true := known_states.get(query.name, "") if secondary else "".join(states)) != len(native):
             yield InputError(f"{query.name}: {secondary} has {len(true)} states for its {len(native)} residues")
             continue
         yield Target(query, native, frozenset(exclusions.get(query.name, ())), known_tiers.get(query.name), true)
