@@ -33,19 +33,26 @@ def main() -> None:
     sequences = [query.sequence for query in read_queries(arguments.queries) if isinstance(query, Query)]
     # Whole proteins that are just long enough come first.
     sequences.sort(key=lambda sequence: (len(sequence) < n, abs(len(sequence) - n)))
-    predictor.predict(sequences[-1][:60])
+    predictor.predict(sequences[-1][:60]).result()
 
-    ours, theirs = [], []
+    ours, theirs, parts = [], [], []
     with tempfile.TemporaryDirectory() as scratch:
         for job in range(arguments.jobs):
             query = Query("query", "".join(sequences[job:])[:n])
-            ours.append(cost(lambda: predictor.predict(query).write(scratch)))
+            found = []
+            ours.append(cost(lambda: (found.append(predictor.predict(query)), found[0].write(scratch))))
+            result, hit = found[0].result(0), next(model.rank for model in found[0].models if not model.folded)
+            works = (lambda: result.model(1, True), lambda: result.model(hit, True))
+            parts.append([cost(work)[0] for work in (*works, lambda: predictor.secondary(query, method="sequence"))])
             if arguments.hhsearch:
                 [peer], search = predictor.servers("hhsearch"), predictor.search(query)
                 theirs.append(cost(lambda: peer.search(search), resource.RUSAGE_CHILDREN)[0])
     (cpu, elapsed), peak = np.mean(ours, 0), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(f"{len(predictor.resources.library()):,} templates, {n} residues, {arguments.threads} threads")
     print(f"Foldjury: {cpu:.2f} CPU s, {elapsed:.2f} s elapsed, {peak / 1e9:.2f} GB at most")
+    first, threaded, secondary = np.mean(parts, 0)
+    print(f"  all atoms: {first:.3f} CPU s for the first model, {threaded:.3f} for the best hit")
+    print(f"  secondary structure alone, without templates: {secondary:.2f} CPU s")
     if theirs:
         print(f"HHsearch: {np.mean(theirs):.2f} CPU s; Foldjury takes {cpu / np.mean(theirs):.2f} of that")
 

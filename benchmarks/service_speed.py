@@ -7,6 +7,7 @@ import http.client
 import os
 import random
 import secrets
+import subprocess
 import sys
 import time
 from contextlib import ExitStack
@@ -23,7 +24,7 @@ from foldjury.workers.database import Database
 from foldjury.workers.tables import Job, ServerRun, now
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "support"))
-from processes import JOBS, Postgres, Process, Running, until
+from processes import FOLDJURY, JOBS, Postgres, Process, Running, until
 
 STORED, CLIENTS, SECONDS = 100_000, 100, 20
 own = load_settings().home
@@ -53,14 +54,19 @@ def through(service: Running, sequence: str, path: str = "models/1.pdb") -> floa
 def overhead() -> None:
     with Running(new_home()) as service:
         predictor, direct, served = Predictor(), [], []
-        for sequence in (next(fresh) for _ in range(6)):
+        for sequence in (next(fresh) for _ in range(11)):
             began = time.perf_counter()
             predictor.predict(sequence).write(Path(scratch, "direct"))
             direct.append(time.perf_counter() - began)
             served.append(through(service, sequence, "models.zip"))
         print(f"every file of a warm job: {np.mean(direct[1:]):.2f} s directly, {np.mean(served[1:]):.2f} s by REST")
         print(f"a repeat, to its first model: {np.median([through(service, sequence) for _ in range(5)]):.3f} s")
-        print(f"bytes stored by 6 jobs and 5 repeats: {service.admin('GET', '/admin/overview')['disk']}")
+        (query := Path(scratch, "query.fasta")).write_text(next(fresh))
+        for command in (["predict"], ["submit", "--url", service.url]):
+            began = time.perf_counter()
+            subprocess.run([FOLDJURY, *command, query, "--out", scratch], check=True, capture_output=True)
+            print(f"a whole foldjury {command[0]}: {time.perf_counter() - began:.2f} s")
+        print(f"bytes stored by 12 jobs and 5 repeats: {service.admin('GET', '/admin/overview')['disk']}")
         time.sleep(2)
         before = cpu_seconds(service)
         time.sleep(SECONDS)

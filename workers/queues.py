@@ -44,6 +44,7 @@ class Queues:
         self.steps, self.store, self.health, self.working = steps, steps.store, steps.health, working
         self.current: str | None = None  # the job that has this process's cores
         self.executor, self.running, self.idle = executor, set[str | None](), set[str]()
+        self.listeners: dict[Callable[[], object], str] = {}  # each is called when this process has ranked its job
         self._define()
         DBOS(
             config={
@@ -123,6 +124,9 @@ class Queues:
                     if searched and rank(job_id, arrived):
                         logger.info("ranked", extra={"job": job_id[:8], "seconds": round(time.time() - began, 2)})
                     store.change(job_id, attempts=0)
+                    for listener, followed in self.listeners.copy().items():
+                        if followed == job_id:
+                            listener()
             self._afterwards(Job.digest == job.digest if job and job.digest else Job.id == job_id)
 
         def ask_remote(job_id: str, position: int) -> None:

@@ -1,5 +1,6 @@
 """One process of the service: the API's, a worker, or both."""
 
+import gc
 import hashlib
 import itertools
 import logging
@@ -73,6 +74,7 @@ class Service:
             "library": f"{library.name} ({library.digest})",
             "fingerprint": self.predictor.fingerprint(),
         }
+        gc.freeze()  # or each full collection walks every library's objects, in the middle of a job
         self.problem = None
 
     def _load_meanwhile(self) -> None:

@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -21,7 +23,7 @@ from foldjury.workers.store import NotFoundError
 from foldjury.workers.tables import UNFINISHED, Job, Status
 
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
-KEEP_ALIVE = 15  # seconds
+POLL, KEEP_ALIVE = 0.25, 15  # seconds
 router = APIRouter(prefix="/api/v1", tags=["jobs"], responses=ANY | FOUND)
 
 
@@ -55,8 +57,8 @@ def follow_job(job_id: str, service: Jobs) -> StreamingResponse:
     """Server-sent events: the job each time it changes, until it ends; or `deleted`."""
     service.store.job(job_id)
 
-    async def events() -> AsyncIterator[str]:
-        last, sent, pause = "", time.monotonic(), 0.1
+    async def changes(ranked: asyncio.Event) -> AsyncIterator[str]:
+        last, sent, pause = "", time.monotonic(), POLL
         while not service.closing:
             try:
                 state = await run_in_threadpool(get_job, job_id, service)
@@ -67,13 +69,24 @@ def follow_job(job_id: str, service: Jobs) -> StreamingResponse:
                 return  # the client reconnects
             if (text := state.model_dump_json()) != last:
                 yield f"data: {text}\n\n"
-                last, sent, pause = text, time.monotonic(), 0.1
+                last, sent, pause = text, time.monotonic(), POLL
             elif time.monotonic() - sent > KEEP_ALIVE:
                 yield ":\n\n"
                 sent = time.monotonic()
             if state.status not in UNFINISHED:
                 return
-            await asyncio.sleep(pause := min(1.1 * pause, 2))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ranked.wait(), pause := min(1.1 * pause, 2))
+            ranked.clear()
+
+    async def events() -> AsyncIterator[str]:
+        listener = partial(asyncio.get_running_loop().call_soon_threadsafe, (ranked := asyncio.Event()).set)
+        service.queues.listeners[listener] = job_id
+        try:
+            async for event in changes(ranked):
+                yield event
+        finally:
+            del service.queues.listeners[listener]
 
     return StreamingResponse(events(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 

@@ -56,6 +56,8 @@ def serve(
         )
     except OSError as error:
         raise FoldjuryError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+    # asyncio does this only for sockets of its own. Without it, a reply's body waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     service = Service(settings := load_settings(), working=worker, threads=threads)
     if service.keys.create_first_token(settings.home / "admin-token"):
         complain(f"The admin token is in {settings.home / 'admin-token'}")
@@ -84,6 +86,7 @@ def worker(threads: Threads = None) -> None:
     from foldjury.workers.service import Service
 
     configure_logs()
+    os.nice(10)  # the API and the database may share its cores, and have people waiting
     service = Service(load_settings(), threads=threads)
     service.load()
     stopped = _until_stopped()
