@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +16,11 @@ from stand_ins import SEQUENCE
 from foldjury.benchmark.targets import Relatives
 from foldjury.library.bundle import open_bundled
 
+# The page keeps the time: Playwright looks only every so often.
+CLOCK = """window.seen = {}; new MutationObserver(() => {
+    for (const part of ["#ranking tbody tr", "#viewer[data-models]"])
+        if (document.querySelector(part)) seen[part] ??= performance.now() / 1000;
+}).observe(document, {subtree: true, childList: true, attributeFilter: ["data-models"]})"""
 own = load_settings().home
 with TemporaryDirectory() as scratch, sync_playwright() as playwright:
     (home := Path(scratch, "home")).mkdir()
@@ -36,11 +40,12 @@ with TemporaryDirectory() as scratch, sync_playwright() as playwright:
         for job in jobs:
             times = []
             for _ in range(3):
-                page, began = browser.new_page(viewport={"width": 1320, "height": 1080}), time.perf_counter()
+                page = browser.new_page(viewport={"width": 1320, "height": 1080})
+                page.add_init_script(CLOCK)
                 page.goto(service.url + job.removeprefix("/api/v1"), wait_until="commit")
                 page.wait_for_selector("#viewer[data-models]")
-                times.append(time.perf_counter() - began)
+                times.append("ranking at {:.2f} s, model at {:.2f} s".format(*page.evaluate("Object.values(seen)")))
                 if sys.argv[2:] and job == jobs[0]:
                     page.screenshot(path=sys.argv[2])
                 page.close()
-            print(f"{len(service.http.get(f'{job}/models').json()['models'])} models:", *(f"{t:.2f} s" for t in times))
+            print(f"{len(service.http.get(f'{job}/models').json()['models'])} models:", *times, sep="\n  ")
