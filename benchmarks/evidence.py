@@ -10,6 +10,7 @@ import numpy as np
 
 from foldjury.benchmark.running import CORRECT_TM, run_target
 from foldjury.benchmark.targets import Target, read_targets
+from foldjury.consensus.networks import DEFAULT_NETWORK
 from foldjury.pipeline import Predictor
 from foldjury.settings import load_settings
 from foldjury.threads import available_cores, thread_map
@@ -50,12 +51,12 @@ def main() -> None:
                 continue
             predictor = Predictor(load_settings(esm=esm, sequence_database=database), threads=1)
             outcomes = thread_map(
-                lambda t: run_target(predictor, t, predictor.servers(), ["graded"], given.out / "cache"),
+                lambda t: run_target(predictor, t, predictor.servers(), [DEFAULT_NETWORK], given.out / "cache"),
                 inputs,
                 available_cores(),
             )
             tm, seconds = np.array(
-                [(o.networks["graded"].first.tm_score, o.networks["graded"].seconds) for o in outcomes]
+                [(o.networks[DEFAULT_NETWORK].first.tm_score, o.networks[DEFAULT_NETWORK].seconds) for o in outcomes]
             ).T
             print(
                 f"{esm}, {name}: TM-score {tm.mean():.3f}, {(tm >= CORRECT_TM).sum()} correct, {seconds.mean():.1f} s",
