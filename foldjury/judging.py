@@ -12,6 +12,7 @@ from foldjury.consensus.layers import Network, Table
 from foldjury.consensus.networks import NETWORKS, HitNetwork
 from foldjury.findings import Findings, Part
 from foldjury.modelling.threaded import Model
+from foldjury.output.verdict import RELIABLE
 from foldjury.prediction import Prediction, RankedModel
 from foldjury.quality.evidence import Witness
 from foldjury.resources import Resources, once
@@ -36,7 +37,7 @@ def _in_one_domain(model: Model, findings: Findings) -> bool:
     return not model.finished and any(np.mean((at >= d.start) & (at < d.end)) > 0.9 for d in findings.domains)
 
 
-def _bound(outputs: Table, models: list[Model], findings: Findings, part: Part) -> None:
+def _bound(outputs: Table, models: list[Model], findings: Findings, part: Part, *, sound: bool) -> None:
     """Hold the network to what arithmetic says: it has seen few chains of several domains."""
     ceilings = np.array([model.coverage for model in models])
     if part is findings.core and findings.domains and not findings.placed:
@@ -48,9 +49,15 @@ def _bound(outputs: Table, models: list[Model], findings: Findings, part: Part) 
         # The joined model holds every domain, so it is no worse than a hit to just one.
         joined, single = models.index(part.folded[0]), [_in_one_domain(model, findings) for model in models]
         outputs[joined] = np.maximum(outputs[joined], outputs[single].max(0, initial=0))
+        if sound:  # nor may a guess at the whole chain hide a domain that is known
+            guesses = (outputs[:, 1] < RELIABLE) & [not model.folded and not model.finished for model in models]
+            outputs[guesses, 0] = np.minimum(outputs[guesses, 0], outputs[joined, 0])
 
 
-def _rank_part(findings: Findings, part: Part, network: Network, resources: Resources, threads: int) -> Prediction:
+def _rank_part(
+    findings: Findings, part: Part, network: Network, resources: Resources, threads: int, *, sound: bool = False
+) -> Prediction:
+    """`sound` says that one of its domains has a reliable model."""
     models = part.hits() + ([] if isinstance(network, HitNetwork) else list(part.folded))
     prediction = Prediction(findings, part, [], network.outputs, np.zeros((0, 0), np.float32), {})
     if not models:
@@ -70,7 +77,7 @@ def _rank_part(findings: Findings, part: Part, network: Network, resources: Reso
         # A shuffled helical sequence fits helical templates as well as a small orphan protein does.
         right = outputs[:, 1] * max(part.natural, LEAST_NATURAL)
         outputs[:, 1] = right / (right + 1 - outputs[:, 1])
-        _bound(outputs, models, findings, part)
+        _bound(outputs, models, findings, part, sound=sound)
     folded = np.array([model.folded for model in models])
     order, agree = np.lexsort((~folded, -outputs[:, 0])), alike(pool.overlap, pool.coverage)
     if part is findings.core and findings.domains:
@@ -97,8 +104,10 @@ def judge(findings: Findings, name: str, resources: Resources, threads: int = 1)
     network = NETWORKS[name].restore(resources.tensors(name))
     provenance = {"foldjury": version("foldjury"), **findings.provenance, "network": name}
     provenance["weights_digest"] = f"{findings.provenance.get('weights_digest')}-{resources.digest(name)}"
-    core, *domains = (
+    domains = [
         replace(_rank_part(findings, part, network, resources, threads), provenance=provenance)
-        for part in (findings.core, *findings.domains)
-    )
-    return replace(core, domains=domains)
+        for part in findings.domains
+    ]
+    sound = any(domain.summary()["reliable"] for domain in domains)
+    core = _rank_part(findings, findings.core, network, resources, threads, sound=sound)
+    return replace(core, provenance=provenance, domains=domains)

@@ -4,10 +4,11 @@ from typing import Any
 
 from foldjury.compare.lgscore import SIMILAR
 
+RELIABLE = 0.5
 # From each chance of the right fold.
 WORDS = (
     (0.85, "The fold is very likely right"),
-    (0.5, "The fold is probably right"),
+    (RELIABLE, "The fold is probably right"),
     (0.2, "No model is reliable, though the first may have the right fold"),
     (0.0, "No model is reliable: treat them all as guesses"),
 )
@@ -22,7 +23,7 @@ def _trust(first: dict[str, Any]) -> tuple[bool, str]:
         )
     chance, words = first["p_correct"], next(text for least, text in WORDS if first["p_correct"] >= least)
     percent = min(max(round(100 * chance), 1), 99)
-    return chance >= 0.5, f"{words} (chance {percent}%; expected TM-score {first['predicted_tm']:.2f})."
+    return chance >= RELIABLE, f"{words} (chance {percent}%; expected TM-score {first['predicted_tm']:.2f})."
 
 
 def verdict(summary: dict[str, Any]) -> dict[str, Any]:
@@ -39,7 +40,9 @@ def verdict(summary: dict[str, Any]) -> dict[str, Any]:
         count += f" (residues {', '.join(good)})." if good else "."
         count = f"Each of the {len(good)} domains has a reliable model." if len(good) == len(domains) else count
         text = (
-            f"{count} For the whole chain: {text[0].lower()}{text[1:]}" if good and not reliable else f"{text} {count}"
+            f"{count} For the chain as a whole, {text[0].lower()}{text[1:]}"
+            if good and not reliable
+            else f"{text} {count}"
         )
         text += "" if summary["domains_placed"] else " How the domains lie against each other is unknown."
     return {"verdict": text, "reliable": reliable}

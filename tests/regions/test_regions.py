@@ -81,3 +81,10 @@ def test_parts_always_lie_in_order_within_the_query():
         spans = np.array(split_domains(np.triu(np.ones((end - start,) * 2, np.float32)), stretches))
         assert (np.diff(np.r_[0, start, start + spans.ravel(), end, length]) >= 0).all()
         assert 20 <= np.diff(spans).min() <= np.diff(spans).max() <= 700
+
+
+def test_a_guess_at_the_whole_chain_does_not_hide_known_domains(predictor, library):
+    chains = np.flatnonzero(np.abs(library.lengths - 120) < 15)[:700:100]
+    found = predictor.predict("GGSEPKSEQA".join(map(library.letters, chains)), servers="embedding,profile-3d")
+    assert sum(domain.summary()["reliable"] for domain in found.domains) >= 4
+    assert found.models[0].folded
