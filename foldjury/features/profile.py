@@ -56,3 +56,7 @@ def from_alignment(sequence: str, homologues: tuple[str, ...]) -> Profile:
     weights /= np.maximum(present, 1)
     counts = np.stack([np.bincount(column, weights, UNKNOWN + 1)[:UNKNOWN] for column in rows.T]) + 1e-9 * BACKGROUND
     return (counts / counts.sum(1, keepdims=True)).astype(np.float32)
+
+
+def entropy(profile: Profile) -> NDArray[np.float32]:
+    return -(profile * np.log(profile + 1e-9)).sum(1)

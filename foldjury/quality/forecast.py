@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from foldjury.features.profile import entropy
 from foldjury.features.query import QueryFeatures
 from foldjury.structure.alphabet import THREE_STATE
 from foldjury.structure.geometry import DISTANCE_BINS
@@ -29,7 +30,7 @@ class Forecast:
             features.codes,
             features.dssp @ np.eye(3, dtype=np.float32)[THREE_STATE],
             features.burial @ np.linspace(-1, 1, features.burial.shape[1], dtype=np.float32),
-            -(features.profile * np.log(features.profile + 1e-9)).sum(1),
+            entropy(features.profile),
             packed,
         )
 

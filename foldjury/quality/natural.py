@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from foldjury.features.profile import entropy
 from foldjury.features.query import QueryFeatures
 from foldjury.perceptron import Perceptron, logistic
 from foldjury.resources import Resources
@@ -14,8 +15,8 @@ def natural_inputs(features: QueryFeatures) -> NDArray[np.float32]:
     """The mean and the spread, over the residues, of what ESM-2 and the tower make of them."""
     assert features.attention is not None
     attention, profile, n = features.attention.astype(np.float32), features.profile, len(features.codes)
-    own, entropy = profile[np.arange(n), np.minimum(features.codes, 19)], -(profile * np.log(profile + 1e-9)).sum(1)
-    columns = [*features.structure, *features.embedding, features.dssp, features.burial, np.log(own + 1e-9), entropy]
+    own = np.log(profile[np.arange(n), np.minimum(features.codes, 19)] + 1e-9)
+    columns = [*features.structure, *features.embedding, features.dssp, features.burial, own, entropy(profile)]
     table = np.column_stack([*columns, attention.mean(2).T, attention.std(2).T, attention.diagonal(0, 1, 2).T])
     return np.r_[table.mean(0), table.std(0), np.log(n)].astype(np.float32)
 

@@ -25,7 +25,8 @@ def test_every_network_picks_a_right_model(predictor, prediction, bromodomain, n
     true = [tm(model, bromodomain.chain.ca) for model in models]
     order = [model.quality[NETWORKS[name].outputs[0]] for model in models]
     assert order == sorted(order, reverse=True)
-    assert true[0] > 0.6
+    assert true[0] > 0.65
+    assert models[0].score == pytest.approx(lgscore2(models[0].hit.backbone[:, 1], bromodomain.chain.ca), abs=2)
     assert models[0].score > SIMILAR
     assert np.mean(true[:20]) > np.mean(true[-20:])
     assert any(model.folded for model in models) == (name == DEFAULT_NETWORK)
@@ -51,11 +52,14 @@ def test_one_excellent_stranger_beats_many_poor_hits(predictor, bromodomain, dec
     assert next(model for model in models if model.server == "imported:bad.pdb").quality["p_correct"] < 0.3
 
 
-@pytest.mark.parametrize("sequence", [None, "Q" * 50, "EAAAK" * 16], ids=["shuffled", "polyQ", "helical repeat"])
+@pytest.mark.parametrize(
+    "sequence", [None, "Q" * 50, "Q" * 80, "EAAAK" * 16], ids=["shuffled", "Q50", "Q80", "helical repeat"]
+)
 def test_nonsense_is_called_unreliable(predictor, prediction, bromodomain, sequence):
     found = predictor.predict(sequence or "".join(np.random.default_rng(0).permutation(list(bromodomain.sequence))))
     assert found.part.natural < 0.5 < prediction.part.natural
     assert found.models[0].quality["p_correct"] < 0.1
+    assert found.models[0].score < SIMILAR
     assert found.verdict.startswith("No model is reliable")
 
 
